@@ -1,0 +1,169 @@
+"""Times as int64 ticks, and the clock that counts steps between them."""
+
+import datetime
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from overlapstats.inputs import Array, whole
+
+UNKNOWN = np.iinfo(np.int64).min
+LATEST = np.iinfo(np.int64).max
+DAY = 86_400 * 10**9
+_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+
+
+def is_elapsed(size: Any) -> bool:
+    return isinstance(size, datetime.timedelta | np.timedelta64 | pd.DateOffset)
+
+
+def duration(name: str, size: Any, minimum: int = 1) -> Any:
+    """Check a number of steps, or an elapsed time."""
+    if not is_elapsed(size):
+        return whole(f"{name} (steps, unless it is a timedelta)", size, minimum)
+    origin = pd.Timestamp(0)
+    if not origin + size >= origin + pd.Timedelta(minimum):
+        raise ValueError(f"{name} must be a positive length of time; got {size!r}.")
+    return size
+
+
+def _as_index(values: Any) -> Any:
+    if type(values).__module__.startswith("pyarrow"):
+        values = values.to_pandas()
+    elif zone := getattr(getattr(values, "dtype", None), "time_zone", None):  # Polars hands NumPy the UTC time
+        return pd.DatetimeIndex(np.asarray(values), tz="UTC").tz_convert(zone)
+    if not isinstance(values, pd.Series | pd.Index | range | list):
+        values = np.asarray(values)
+    index = pd.Index(values, copy=False)
+    if isinstance(index, pd.CategoricalIndex):
+        index = pd.Index(np.asarray(index))
+    if isinstance(index, pd.PeriodIndex):
+        return index.to_timestamp()
+    if index.dtype.kind in "iuf" or isinstance(index, pd.DatetimeIndex):
+        return index
+    codes, uniques = pd.factorize(index)
+    if uniques.inferred_type in ("integer", "floating", "mixed-integer-float"):
+        return pd.Index(pd.array(list(index), dtype="Int64"))
+    zoned = {pd.Timestamp(each).tzinfo is not None for each in uniques}
+    if len(zoned) > 1:
+        raise ValueError("some times have a zone and some have none")
+    parsed = pd.to_datetime(uniques.astype(object), format="ISO8601", utc=True in zoned)
+    return parsed.take(codes, allow_fill=True, fill_value=pd.NaT)
+
+
+def read_times(name: str, values: Any) -> tuple[Array, "Clock"]:
+    """Read times as ticks (integers as they are, dates in nanoseconds), with `UNKNOWN` where one is missing."""
+    try:
+        index = _as_index(values)
+    except (TypeError, ValueError) as error:
+        cause = str(error).splitlines()[0].partition(" You might")[0]
+        raise ValueError(f"{name} must be one column of integers, dates or ISO date strings ({cause}).") from None
+    if isinstance(index, pd.DatetimeIndex):
+        factor, ticks = _NANOSECONDS[index.unit], index.asi8
+        known = ticks[ticks != UNKNOWN] if index.hasnans else ticks
+        if max(known.max(initial=0), -known.min(initial=0)) > LATEST // factor:
+            raise ValueError(f"{name} must lie in the years 1678 to 2261; got {index.min()} to {index.max()}.")
+        scaled = np.where(ticks == UNKNOWN, UNKNOWN, ticks * factor) if index.hasnans else ticks * factor
+        return scaled, Clock(dated=True, zone=index.tz)
+    if index.dtype.kind == "f":
+        numbers = index.to_numpy(float, na_value=np.nan)
+        bad = ~np.isnan(numbers) & ((numbers != np.floor(numbers)) | (np.abs(numbers) > 2**53))
+        if bad.any():
+            raise ValueError(f"{name} must hold whole numbers or dates; row {bad.argmax()} is {numbers[bad][0]}.")
+        return np.where(np.isnan(numbers), UNKNOWN, numbers).astype(np.int64), Clock()
+    return (index.to_numpy(np.int64, na_value=UNKNOWN) if index.hasnans else np.array(index, np.int64)), Clock()
+
+
+def date_format(values: Array) -> str | None:
+    """The format in which all these integers are dates of 1900 to 2100, if there is one."""
+    for pattern, scale in (("%Y%m%d", 10_000), ("%Y%m", 100)):
+        if 1900 * scale <= values.min() and values.max() < 2101 * scale:
+            dates = pd.to_datetime(pd.unique(values).astype(str), format=pattern, errors="coerce")
+            return None if dates.hasnans else pattern
+    return None
+
+
+@dataclass(frozen=True, eq=False)
+class Clock:
+    """The steps of a sample. Without `steps`, every integer is one.
+
+    Past its last step the clock keeps its latest frequency, or else its mean spacing.
+    """
+
+    dated: bool = False
+    zone: Any = None
+    steps: Array | None = None
+
+    @property
+    def kind(self) -> str:
+        return "integers" if not self.dated else "naive dates" if self.zone is None else "zoned dates"
+
+    def read(self, name: str, values: Any) -> Array:
+        """Read more times, which must be of this clock's kind."""
+        ticks, other = read_times(name, values)
+        if other.kind != self.kind and (ticks != UNKNOWN).any():
+            raise ValueError(f"{name} holds {other.kind} but the starts are {self.kind}. Convert one of them.")
+        return ticks
+
+    def show(self, ticks: Array) -> Any:
+        """Ticks as a pandas index of the user's kind."""
+        if not self.dated:
+            return pd.Index(ticks)
+        dates = pd.DatetimeIndex(np.asarray(ticks).view("M8[ns]"))
+        return dates if self.zone is None else dates.tz_localize("UTC").tz_convert(self.zone)
+
+    def midnight(self, ticks: Array) -> Array:
+        return np.asarray(self.show(ticks).normalize().asi8)
+
+    @cached_property
+    def _pace(self) -> Any:
+        assert self.steps is not None
+        if len(self.steps) == 1:
+            return DAY if self.dated else 1
+        tail = self.steps[-30:]
+        if self.dated and np.ptp(np.diff(tail)) and (frequency := pd.infer_freq(self.show(tail))):
+            return pd.tseries.frequencies.to_offset(frequency)
+        return (int(self.steps[-1]) - int(self.steps[0])) // (len(self.steps) - 1)
+
+    def position(self, ticks: Array) -> Array:
+        """The first step at or after each time."""
+        if self.steps is None:
+            return ticks
+        found = np.searchsorted(self.steps, ticks)
+        late = np.flatnonzero(found == len(self.steps))
+        if len(late) and isinstance(self._pace, int):
+            found[late] += (ticks[late] - self.steps[-1] - 1) // self._pace
+        elif len(late):
+            last, until = self.show(np.array([self.steps[-1], ticks[late].max()]))
+            future = pd.date_range(last, until, freq=self._pace).as_unit("ns").asi8[1:]
+            found[late] += np.searchsorted(future, ticks[late])
+        return found
+
+    def time(self, positions: Array) -> Array:
+        """The time of each step. Steps before the first are all just before it."""
+        if self.steps is None:
+            return positions
+        ticks = self.steps.take(positions, mode="clip") - (positions < 0)
+        late = np.flatnonzero(positions >= len(self.steps))
+        if len(late):
+            ahead = positions[late] - len(self.steps) + 1
+            if not isinstance(self._pace, int):
+                last = self.show(self.steps[-1:])[0]
+                future = pd.date_range(last, periods=ahead.max() + 1, freq=self._pace)
+                ticks[late] = future.as_unit("ns").asi8[ahead]
+            elif int(self.steps[-1]) + int(ahead.max()) * self._pace > LATEST:
+                raise ValueError(f"{ahead.max():,} steps past the last start is beyond 2261. Use fewer steps.")
+            else:
+                ticks[late] += ahead * self._pace
+        return ticks
+
+    def shift(self, ticks: Array, size: Any, sign: int = 1) -> Array:
+        """Move times by a number of steps or by an elapsed time."""
+        if not is_elapsed(size):
+            return self.time(self.position(ticks) + sign * size)
+        if not self.dated:
+            raise ValueError(f"A length of {size!r} needs dates, but the times are integers. Give it in steps.")
+        return np.asarray((self.show(ticks) + sign * size).as_unit("ns").asi8)

@@ -1,0 +1,167 @@
+"""Every model and metric of a table, in one call."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from overlapstats.frames.cluster import OnCluster, first_rows
+from overlapstats.frames.evaluation import Evaluation
+from overlapstats.frames.layout import (
+    Layout,
+    Table,
+    as_table,
+    check_duplicates,
+    choose_models,
+    index_roles,
+    recognise,
+)
+from overlapstats.frames.scores import Scores, score_models
+from overlapstats.frames.source import InMemory, Source
+from overlapstats.inputs import choice, floats, positions_in, probability
+from overlapstats.ledger import Family
+from overlapstats.metrics import MEAN, Metric, find_metric, mean_of
+from overlapstats.scoring.data import ONE_SERIES
+from overlapstats.scoring.folds import fold_mean, fold_scores
+from overlapstats.scoring.inference import find_method
+from overlapstats.splits import Predictions
+from overlapstats.variance import Method
+
+
+def _metrics(metrics: Any, layout: Layout) -> dict[str, Metric]:
+    """The metrics by name. Where the columns are scores already, a name gives only their direction and range."""
+    if metrics is None:
+        return {"mean": MEAN} if layout.y is None else {layout.metric: find_metric(layout.metric)}
+    listed = list(metrics) if isinstance(metrics, list | tuple) else [metrics]
+    found = {
+        each.lower() if isinstance(each, str) else find_metric(each).name: find_metric(each) for each in listed
+    }
+    if not found or (layout.y is None and len(found) > 1) or (len(found) < len(set(listed)) and "loss" in found):
+        raise ValueError(f"metrics must have distinct names, and columns of scores take just one; got {listed}.")
+    return found if layout.y is not None else {key: mean_of(each) for key, each in found.items()}
+
+
+def check_values(table: Table, names: list[Any]) -> None:
+    columns = (floats(f"column {name!r}", table[name]) for name in names)
+    if names and all(np.isnan(values[0]) and np.isnan(values).all() for values in columns):
+        raise ValueError(
+            f"There are no values to evaluate: every cell of {', '.join(map(str, names[:8]))} is empty."
+        )
+
+
+def _of_folds(table: Table, layout: Layout, metric: Metric, **options: Any) -> Scores:
+    columns = {name: table[key] for name, key in layout.models.items()}
+    options["metric"] = None if metric is MEAN else metric
+    own = fold_mean(columns, **options)
+    if layout.baseline is None or len(columns) == 1:
+        return Scores.of(own, None)
+    return Scores.of(own, fold_mean(columns, baseline={layout.baseline: columns[layout.baseline]}, **options))
+
+
+def evaluate(
+    frame: Any,
+    y: Any = "y",
+    time: Any = "date",
+    horizon: Any = None,
+    end: Any = None,
+    entity: Any = None,
+    fold: Any = None,
+    models: Any = None,
+    metrics: Any = None,
+    baseline: Any = None,
+    *,
+    test_size: int | None = None,
+    calendar: Any = None,
+    closed: str | None = None,
+    method: Method | None = None,
+    confidence_level: float = 0.95,
+    nan_policy: str = "omit",
+    family: Family | None = None,
+) -> Evaluation:
+    """Score every model of a table, compare each with a baseline, and adjust for their number.
+
+    Tables from Nixtla, alphalens, qlib, mlfinlab, scikit-learn and `cross_predict` are recognised.
+
+    Args:
+        frame: A pandas, Polars, Arrow or Dask table with one row per label.
+        y: The column of outcomes, or None if the models' columns hold scores already.
+        time: The column or index level of decision times, or None for one series in time order.
+        horizon: The labels' length. Give this or `end`.
+        end: The column of label ends, or a Series of them.
+        entity: The column of assets or series.
+        fold: The column of folds, for `Evaluation.by("fold")`.
+        models: The models' columns. By default every other numeric column; the result lists them.
+        metrics: Names, `Metric` objects or loss functions. By default "mse", or "rank_ic" for factor tables.
+        baseline: The model that the others are compared with.
+        test_size: The steps in each fold, if each row holds a fold's scores.
+        calendar: As in `Labels`; so is `closed`.
+        nan_policy: By default rows with missing values are left out, counted and flagged.
+        family: A ledger family, in which each model's tests are recorded as trials.
+
+    >>> y = np.sin(np.arange(300))
+    >>> table = pd.DataFrame({"date": range(300), "y": y, "half": y / 2, "zero": 0.0})
+    >>> evaluate(table, horizon=5, baseline="zero").to_frame()[["model", "baseline", "value"]].round(2).fillna("")
+      model baseline  value
+    0  half            0.13
+    1  zero            0.50
+    2  half     zero  -0.38
+    """
+    level, omit = (
+        probability("confidence_level", confidence_level),
+        choice("nan_policy", nan_policy, ("raise", "omit")) == "omit",
+    )
+    labels, layout = None, Layout(y, time, horizon, end, entity, fold, closed)
+    if isinstance(frame, Predictions):
+        frame, labels, models = (
+            frame.table.reset_index(drop=True),
+            frame.labels,
+            models or [*frame.models, "train_mean"],
+        )
+        layout = Layout("y", "time", None, "end", "entity" if "entity" in frame else None, "fold", None)
+    elif isinstance(frame, Mapping | pd.DataFrame) and (scores := fold_scores(frame)) is not frame:
+        if test_size is None:
+            raise ValueError("scikit-learn's fold scores need test_size=, the steps in each fold, and horizon=.")
+        frame = pd.DataFrame({"score": scores} if np.ndim(scores) == 1 else scores)
+    if isinstance(end, pd.Series):
+        order = positions_in("end", end.index, frame.index)
+        name = "t1" if isinstance(end.index, pd.DatetimeIndex) else "end"
+        frame, layout = (
+            frame.assign(**{name: end.array if order is None else end.array[order]}),
+            replace(layout, end=name),
+        )
+    on_cluster = hasattr(type(frame), "to_delayed")
+    if on_cluster and frame.index.name is not None and frame.index.name not in frame.columns:
+        frame = frame.reset_index()
+    table = as_table(first_rows(frame) if on_cluster else frame)
+    if test_size is not None or layout.time is None:
+        rows = {"row": pd.RangeIndex(len(next(iter(table.values()))))}
+        table, layout = table | rows, replace(layout, time="row", y=y if test_size is None else None)
+        layout = replace(layout, notes=(ONE_SERIES,))
+    layout = choose_models(table, recognise(table, layout, index_roles(frame)), models, baseline)
+    chosen = _metrics(metrics, layout)
+    source: Source | None = None
+    if not on_cluster:
+        check_values(table, list(layout.models.values()))
+        check_values(table, [layout.y] * (layout.y is not None))
+    if test_size is not None:
+        options = {"method": method, "confidence_level": level, "nan_policy": nan_policy}
+        found = {
+            key: _of_folds(table, layout, each, test_size=test_size, horizon=horizon, **options)
+            for key, each in chosen.items()
+        }
+    else:
+        if on_cluster:
+            source = OnCluster(frame, layout, list(chosen.values()), calendar, nan_policy)
+        else:
+            labels = labels or layout.labels(table, calendar, omit)
+            check_duplicates(table, layout, labels)
+            source = InMemory(table, layout, labels, nan_policy)
+        found = {
+            key: score_models(source, each, find_method(method), level, baseline) for key, each in chosen.items()
+        }
+    evaluation = Evaluation(found, layout, source, chosen, find_method(method))
+    if family is not None:
+        evaluation.record(family)
+    return evaluation

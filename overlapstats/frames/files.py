@@ -1,0 +1,177 @@
+"""Read a table as people save it. What is ambiguous is refused, with its line and the flag that settles it."""
+
+import csv
+import gzip
+import io
+import re
+import sys
+import warnings
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from overlapstats.frames.dates import read_dates
+from overlapstats.frames.layout import lookup
+from overlapstats.inputs import require
+
+_MISSING = ["", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "nat"]
+_TOTAL = re.compile(r"(grand )?(total|sum|mean|average|overall)s?:?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """The command line's flags for reading a file."""
+
+    sep: str | None = None
+    decimal: str = "."
+    thousands: str | None = None
+    encoding: str = "utf-8-sig"
+    skip_rows: int = 0
+    skip_footer: int = 0
+    date_format: str | None = None
+    exact: bool = False  # parse floats to the last bit, which is slower
+
+
+def _header(lines: list[str], dialect: Dialect) -> tuple[str, int, list[str]]:
+    """The separator, and the header's position and names. A title above it has fewer cells."""
+    for sep in ("\t", ";", "|", ",") if dialect.sep is None else (dialect.sep.replace("\\t", "\t"),):
+        rows = [next(csv.reader([line], delimiter=sep, skipinitialspace=True), []) for line in lines]
+        width = Counter(len(row) for row in rows if any(row)).most_common(1)[0][0]
+        if width > 1:
+            break
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    position = next(i for i, count in enumerate(filled) if count >= min(max(filled), max(2, 0.6 * max(filled))))
+    return sep, position, [cell.strip() for cell in rows[position]]
+
+
+def _numbers(name: str, text: Any, dialect: Dialect) -> Any:
+    """A column that pandas left as text: as numbers if that is what it holds, and unchanged if it is text."""
+    codes, uniques = pd.factorize(text)
+    cells = pd.Series(uniques).astype(str).str.strip()
+    present = ~cells.str.lower().isin(_MISSING)
+    looks = cells.str.fullmatch(
+        r"[-+\u2212(]?[$€£]?\s?[-+]?[\d.,'\s\u00a0\u202f]*\d[.,]?([eE][-+]?\d+)?\s?[%$€£)-]?"
+    )
+    if present.any() and (looks[present].mean() <= 0.5 or cells[present].str.fullmatch(r"\d+\.\d+\.\d+").all()):
+        return pd.Series(np.append(cells.to_numpy(object), None)[codes], text.index)
+    plain = cells.str.replace(dialect.thousands or "", "", regex=False).str.replace(
+        dialect.decimal, ".", regex=False
+    )
+    numbers = pd.to_numeric(plain.str.removesuffix("%").where(present), errors="coerce").astype(float)
+    numbers /= np.where(cells.str.endswith("%"), 100, 1)
+    if (bad := np.append(present & numbers.isna(), False)[codes]).any():
+        cell = text.iloc[bad.argmax()]
+        remedy = "Correct the cell, or leave it empty"
+        if re.search(r"\d[,.'\s]\d", cell):
+            remedy = "Pass --decimal , for a decimal comma, or --thousands with the thousands separator"
+        raise ValueError(
+            f"Line {text.index[bad.argmax()]}: column {name!r} holds {cell!r}, which is not a number. {remedy}."
+        )
+    return pd.Series(np.append(numbers, np.nan)[codes], text.index)
+
+
+def _read_text(data: bytes, dialect: Dialect, text_columns: list[str]) -> Any:
+    try:
+        text = data.decode(dialect.encoding)
+    except LookupError:
+        raise ValueError(
+            f"--encoding must name a text encoding, such as cp1252; got {dialect.encoding!r}."
+        ) from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ValueError(
+            f"Line {line} is not {error.encoding} text. Pass --encoding, such as cp1252 or utf-16."
+        ) from None
+    lines = text[: 2**20].splitlines()[dialect.skip_rows :][:50]
+    if "\0" in text[:1000] or not any(line.strip(' \t,;|"') for line in lines):
+        raise ValueError("The file has no values, or is not text. For UTF-16, pass --encoding utf-16-le.")
+    sep, position, names = _header(lines, dialect)
+    header_line = dialect.skip_rows + position + 1
+    if repeated := [name for name, count in Counter(filter(None, names)).items() if count > 1]:
+        raise ValueError(
+            f"Line {header_line}: several columns are named {repeated[0]!r}. Rename them, or pass --skip-rows."
+        )
+    names = [name or f"Unnamed: {number}" for number, name in enumerate(names)]
+    as_text = [name for name in names if name.casefold() in text_columns]
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", pd.errors.ParserWarning)
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+        try:
+            frame = pd.read_csv(
+                io.BytesIO(data),
+                encoding=dialect.encoding,
+                sep=sep,
+                names=names,
+                skiprows=header_line,
+                index_col=False,
+                dtype=dict.fromkeys(as_text, str),
+                decimal=dialect.decimal,
+                thousands=dialect.thousands,
+                float_precision="round_trip" if dialect.exact else None,
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                keep_default_na=False,  # NA is a ticker
+                na_values=[""],
+            )
+        except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
+            cause = str(error).strip().removeprefix("Error tokenizing data. C error: ")
+            raise ValueError(
+                f"The rows do not match the header on line {header_line} ({cause}). Check --sep and --skip-rows."
+            ) from None
+    frame.index += header_line + 1
+    frame = frame.dropna(how="all")
+    frame = frame.iloc[: max(len(frame) - dialect.skip_footer, 0)]
+    totals = [
+        cell for row in frame.iloc[-1:, :3].to_numpy() for cell in row if _TOTAL.fullmatch(str(cell).strip())
+    ]
+    if totals and not frame.iloc[:-1, :3].isin(totals).any(axis=None):  # an entity may be called Total
+        raise ValueError(f"Line {frame.index[-1]} is a total, not an observation. Pass --skip-footer 1.")
+    for name in frame.columns[[dtype.kind not in "fiub" for dtype in frame.dtypes]]:
+        frame[name] = frame[name].str.strip() if name in as_text else _numbers(name, frame[name], dialect)
+    return frame.rename_axis(None)
+
+
+def read_table(path: str, dialect: Dialect, text_columns: tuple[str | None, ...] = ()) -> Any:
+    """Read CSV, TSV, gzip, Parquet or "-" for standard input; a folder of Parquet files becomes a Dask table.
+
+    A text file's index is its line numbers. `text_columns` are left as text.
+    """
+    if path != "-" and Path(path).is_dir():
+        if not any(Path(path).rglob("*.parq*")):
+            raise ValueError(f"The folder {path} holds no Parquet files. Pass a file, or a folder of them.")
+        return require("dask.dataframe", "dask").read_parquet(path)
+    data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+    if data.startswith(b"PAR1"):
+        require("pyarrow", "parquet")
+        return pd.read_parquet(io.BytesIO(data))
+    if data.startswith(b"PK\x03\x04"):
+        raise ValueError(f"{path} is a workbook or a zip archive. Save the table as CSV.")
+    data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+    return _read_text(data, dialect, [name.strip().casefold() for name in text_columns if name])
+
+
+def read_rows(path: str, dialect: Dialect, time: str | None, end: str | None, entity: str | None) -> Any:
+    """A table of labelled rows, with its times read."""
+    frame = read_table(path, dialect, (time, end, entity, "cutoff", "ds"))
+    if not isinstance(frame, pd.DataFrame):
+        return frame
+    table = dict.fromkeys(frame.columns)
+    starts = {lookup(table, name) for name in (time, "cutoff", "datetime") if time} - {None}
+    ends = {lookup(table, name) for name in (end, "t1", "ds" if lookup(table, "cutoff") else None)} - {None}
+    others = frame.drop(columns=[*starts, *ends]).select_dtypes("number")
+    if len(frame) == 0 or (others.isna().all(axis=None) and others.shape[1] > 1):
+        raise ValueError(
+            f"{path} has no values: "
+            + (
+                f"every cell of {', '.join(map(str, others.columns[:6]))} is empty."
+                if len(frame)
+                else "it has no rows."
+            )
+        )
+    for name in starts | ends:
+        frame[name] = read_dates(frame[name], dialect.date_format, may_be_empty=name not in starts)
+    return frame.reset_index(drop=True) if frame.index.name is None and frame.index.dtype.kind == "i" else frame

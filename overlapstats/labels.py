@@ -1,0 +1,341 @@
+"""When each row's label starts, ends and becomes known."""
+
+import copy
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from overlapstats.clock import UNKNOWN, Clock, date_format, duration, is_elapsed, read_times
+from overlapstats.inputs import Array, choice, distinct, index_of, positions_in
+from overlapstats.steps import Overlap, Steps, independent_labels
+
+_ASK = "Pass calendar= (every step) or end= (each label's end)."
+
+
+class Ticks(NamedTuple):
+    start: Array
+    end: Array
+    available: Array
+
+
+class Labels:
+    """The interval `(start, end]` of each row's label. Labels that only touch do not overlap.
+
+    Args:
+        start: Each row's decision time: integers, dates or ISO strings, in any order.
+        end: Each label's end. Give this or `horizon`.
+        horizon: Every label's length, as a number of steps or a timedelta.
+        available: When each label becomes known, or one delay after its end. By default, at its end.
+        entity: Each row's asset or series. A label then ends at its own entity's `horizon`-th later step.
+        calendar: Every step. By default dates count their distinct starts, and integers count themselves.
+        closed: "both" for `[start, end]`, which moves each end one step later.
+        nan_policy: "omit" keeps rows with an unknown end or availability out of every split and score.
+
+    >>> labels = Labels(range(1500), horizon=20)
+    >>> round(labels.effective_sample_size(), 1)
+    75.3
+    """
+
+    def __init__(
+        self,
+        start: Any,
+        *,
+        end: Any = None,
+        horizon: Any = None,
+        available: Any = None,
+        entity: Any = None,
+        calendar: Any = None,
+        closed: str = "right",
+        nan_policy: str = "raise",
+    ) -> None:
+        if (end is None) == (horizon is None):
+            got = "neither" if end is None else "both"
+            raise ValueError(f"Labels needs exactly one of end= and horizon=; got {got}.")
+        extra = int(choice("closed", closed, ("right", "both")) == "both")
+        self._omit = choice("nan_policy", nan_policy, ("raise", "omit")) == "omit"
+        self.index = next((i for i in map(index_of, (start, end, entity)) if i is not None), None)
+        if isinstance(start, pd.MultiIndex):
+            self.index, (start, level) = start, split_index(start)
+            entity = level if entity is None else entity
+        elif self.index is None and isinstance(start, pd.DatetimeIndex | pd.PeriodIndex):
+            self.index = start
+        self._indexed_by_start = self.index is start
+        self._start, clock = read_times("start", start)
+        if not len(self):
+            raise ValueError("start must hold at least one time; got none.")
+        if self._start.min() == UNKNOWN:
+            raise ValueError(f"start is missing at row {self._start.argmin()}. Drop rows without a start.")
+        self.known: Array | None = None
+        self._entity = None if entity is None else pd.Index(self._rows("entity", _column(entity)), copy=False)
+        self.clock, self.step = _steps(self._start, clock, calendar)
+        # Nonzero only for times of day within a calendar of whole days.
+        self._offset = None if calendar is None else self._start - self.clock.time(self.step)
+        self._end: Array | None = None
+        if horizon is not None and not is_elapsed(horizon := duration("horizon", horizon)):
+            if calendar is None:
+                self._check_steps()
+            self.stop = own_stops(self.step, self.entity_codes, horizon + extra)
+        else:
+            self._set_ends(
+                self._times("end", end) if horizon is None else clock.shift(self._start, horizon), extra
+            )
+        self._available = None if available is None else self._read_available(available, extra)
+
+    def _rows(self, name: str, values: Any) -> Any:
+        if len(values) != len(self):
+            raise ValueError(f"{name} has {len(values):,} rows but start has {len(self):,}. Pass one per row.")
+        order = positions_in(name, values.index, self.index) if self.pairs_with(index_of(values)) else None
+        return values if order is None else values.iloc[order]
+
+    def pairs_with(self, index: Any) -> bool:
+        """Whether rows with this index are matched by it. Bare dates match only another index of dates."""
+        if self.index is None or index is None:
+            return False
+        return not self._indexed_by_start or type(index) is type(self.index)
+
+    def _times(self, name: str, values: Any) -> Array:
+        if not hasattr(values, "__len__") or isinstance(values, str):
+            raise ValueError(f"{name} must hold one time per row; got {values!r}.")
+        ticks = self.clock.read(name, self._rows(name, values))
+        unknown = ticks == UNKNOWN
+        if not unknown.any():
+            return ticks
+        if not self._omit or unknown.all():
+            raise ValueError(
+                f"{name} is unknown for {unknown.sum():,} rows, first row {unknown.argmax()}. "
+                "Drop them, or pass nan_policy='omit'."
+            )
+        self.known = ~unknown if self.known is None else self.known & ~unknown
+        return np.where(unknown, self._start + 1, ticks)
+
+    def _refuse(self, bad: Array, rule: str, name: str, ticks: Array) -> None:
+        if (bad := bad if self.known is None else bad & self.known).any():
+            row = int(bad.argmax())
+            start, got = self.clock.show(np.array([self._start[row], ticks[row]]))
+            raise ValueError(
+                f"{name} must {rule}; row {row} has start {start} and {name} {got}. Correct or drop it."
+            )
+
+    def _set_ends(self, end: Array, extra: int) -> None:
+        self._refuse(end + extra <= self._start, "come after start", "end", end)
+        aligned = (end if self._offset is None else end - self._offset) + extra
+        if self.clock.steps is None:
+            self.stop = aligned
+        else:
+            times, codes = distinct(aligned)
+            self.stop = self.clock.position(times)[codes]
+            self._continue_fixed_horizon(len(self.clock.steps))
+        self._end = None if extra else end
+
+    def _continue_fixed_horizon(self, n_steps: int) -> None:
+        """Steps past the last start are estimates that miss holidays. One length before then is better evidence."""
+        lengths, late = self.stop - self.step, self.stop >= n_steps
+        if 0 < late.sum() <= len(self) / 2 and np.ptp(lengths[~late]) == 0:
+            length = lengths[~late][0]
+            if length >= 5 and np.abs(lengths[late] - length).max() <= 1 + 0.1 * length:
+                self.stop = self.step + length
+
+    def _read_available(self, available: Any, extra: int) -> Array:
+        end = self._ends()
+        if np.ndim(available) == 0:
+            return self.clock.shift(end, duration("available, as a delay after the end,", available, 0))
+        ticks = self._times("available", available)
+        early = self.clock.position(ticks) < self.stop - 1 if extra else ticks < end
+        if self._end is None and self.clock.steps is not None:  # ends past the last step are only estimates
+            early &= (self.stop < len(self.clock.steps)) | (ticks <= self._start)
+        self._refuse(early, "not come before the label's end", "available", ticks)
+        return ticks
+
+    def _check_steps(self) -> None:
+        """Refuse times on which counting steps would silently shorten the horizon."""
+        if not self.clock.dated:
+            check_integer_steps(distinct(self._start)[0])
+        elif (codes := self.entity_codes) is not None:
+            assert self.clock.steps is not None
+            days, day = distinct(self.clock.midnight(self.clock.steps))
+            if len(days) < len(day):
+                stamps, daily = (len(distinct(codes * len(day) + key)[0]) for key in (self.step, day[self.step]))
+                if stamps == daily:
+                    raise ValueError(f"start: entities are stamped at different times of day. {_ASK}")
+
+    @cached_property
+    def entity_codes(self) -> Array | None:
+        if self._entity is None:
+            return None
+        codes: Array = pd.factorize(self._entity)[0]
+        if codes.min() < 0:
+            raise ValueError(f"entity is missing at row {codes.argmin()}. Name every row's entity.")
+        return codes
+
+    def _ends(self) -> Array:
+        if self._end is not None:
+            return self._end
+        return self.clock.time(self.stop) + (0 if self._offset is None else self._offset)
+
+    @cached_property
+    def ticks(self) -> Ticks:
+        end = self._ends()
+        return Ticks(self._start, end, end if self._available is None else self._available)
+
+    def __len__(self) -> int:
+        return len(self._start)
+
+    def __getitem__(self, rows: Any) -> "Labels":
+        """The labels at some row positions, or under a mask. They keep the whole sample's steps."""
+        part = copy.copy(self)
+        rows = rows if isinstance(rows, slice) else np.atleast_1d(rows)
+        for name, value in vars(self).items():
+            if isinstance(value, np.ndarray | pd.Index):
+                setattr(part, name, value[rows])
+        vars(part).pop("ticks", None)
+        if not len(part):
+            raise ValueError("rows must select at least one label; got none.")
+        return part
+
+    def select(self, n_rows: int, index: Any = None) -> "Labels":
+        """The labels of some rows: by their pandas index if both sides have one, else all in order."""
+        if self.pairs_with(index):
+            rows = positions_in("labels", self.index, index)
+            return self if rows is None else self[rows]
+        if n_rows != len(self):
+            raise ValueError(
+                f"labels has {len(self):,} rows but the data has {n_rows:,}. Pass labels[rows], build the labels "
+                "from pandas columns that share the data's index, or give a splitter row positions as groups=."
+            )
+        return self
+
+    def effective_sample_size(self) -> float:
+        """How many independent labels have a mean as precise as these, if increments are uncorrelated and alike.
+
+        It is `n * sum(lengths) / sum(live labels per step, squared)`. Entities share their increments,
+        so it does not grow with the width of a panel.
+        """
+        rows = slice(None) if self.known is None else self.known
+        return independent_labels(self.step[rows], self.stop[rows])
+
+    def by_step(self) -> tuple[Array | None, Steps, Overlap]:
+        """The order that sorts rows by step (None if they are sorted), their runs, and the overlap."""
+        step, stop, start, order = self.step, self.stop, self._start, None
+        if (step[1:] < step[:-1]).any():
+            occupied, codes = distinct(step)
+            # NumPy's stable sort is a radix sort for 16-bit keys.
+            order = np.argsort(codes.astype(np.min_scalar_type(len(occupied))), kind="stable")
+            step, stop = step[order], stop[order]
+        steps = Steps.of(step)
+        ticks = steps.leading(start) if order is None else start[steps.leading(order)]
+        return order, steps, Overlap.of(steps.leading(step), steps.typical(stop - step), ticks, self.clock)
+
+    def to_frame(self) -> Any:
+        """Each row's start, end, availability and entity."""
+        frame = pd.DataFrame({name: self.clock.show(ticks) for name, ticks in self.ticks._asdict().items()})
+        if self.known is not None:
+            frame[["end", "available"]] = frame[["end", "available"]].convert_dtypes()[self.known]
+        if self._entity is not None:
+            frame["entity"] = self._entity
+        return frame if self.index is None else frame.set_axis(self.index)
+
+    def __repr__(self) -> str:
+        lengths = self.stop - self.step
+        span = f"{lengths.min():,}" + (f" to {lengths.max():,}" if np.ptp(lengths) else "")
+        return (
+            f"{len(self):,} labels of {span} steps on {len(distinct(self.step)[0]):,} start steps, "
+            f"worth {self.effective_sample_size():,.1f} independent labels (overlap alone)"
+        )
+
+
+def _column(values: Any) -> Any:
+    return values if isinstance(values, pd.Series | pd.Index | list) else np.asarray(values)
+
+
+def check_integer_steps(times: Array) -> None:
+    """Refuse sorted, distinct integer times that are not a count of steps."""
+    if date_format(times):
+        raise ValueError(
+            f"start holds integers that read as dates, such as {times[0]}, so a horizon in steps would be "
+            f"too short. Convert them with pd.to_datetime. {_ASK}"
+        )
+    if len(times) > 1 and (spacing := np.diff(times).min()) > 1:
+        raise ValueError(f"start holds integers at least {spacing:,} apart, so one step is ambiguous. {_ASK}")
+
+
+def _steps(start: Array, clock: Clock, calendar: Any) -> tuple[Clock, Array]:
+    if isinstance(calendar, Clock):  # that of a larger sample, of which these rows are part
+        times, codes = distinct(start)
+        return calendar, start if calendar.steps is None else (
+            np.searchsorted(calendar.steps, times, "right") - 1
+        )[codes]
+    if calendar is None and not clock.dated:
+        return clock, start
+    times, codes = distinct(start)
+    if calendar is None:
+        return replace(clock, steps=times), codes
+    steps = np.unique(clock.read("calendar", calendar))
+    if not len(steps) or steps[0] == UNKNOWN:
+        raise ValueError("calendar must list every step, with none missing.")
+    if clock.dated and not np.isin(times, steps).all() and (clock.midnight(steps) == steps).all():
+        times = clock.midnight(times)
+    if (absent := ~np.isin(times, steps)).any():
+        raise ValueError(f"calendar lacks the start {clock.show(times[absent])[0]}. List every step in it.")
+    return replace(clock, steps=steps), np.searchsorted(steps, times)[codes]
+
+
+def own_stops(step: Array, entity: Array | None, horizon: int, occupied: Array | None = None) -> Array:
+    """The step `horizon` later, skipping those at which other entities have a row and this one has none."""
+    if entity is None:
+        return step + horizon
+    occupied, rank = distinct(step) if occupied is None else (occupied, np.searchsorted(occupied, step))
+    keys, codes = distinct(entity * len(occupied) + rank)
+    owner, rank = np.divmod(keys, len(occupied))
+    skipped = np.r_[0, np.where(owner[1:] == owner[:-1], np.diff(rank) - 1, 0)]
+    if not skipped.any():
+        return step + horizon
+    # Lay the entities end to end on one axis of their own steps, too far apart for a label to span two.
+    position = occupied[rank]
+    advance = np.where(owner[1:] == owner[:-1], np.diff(position) - skipped[1:], horizon + 1)
+    own = np.r_[0, advance.cumsum()]
+    last = np.searchsorted(own, own + horizon, side="right") - 1
+    stops: Array = (position[last] + own + horizon - own[last])[codes]
+    return stops
+
+
+def split_index(index: Any) -> tuple[Any, Any]:
+    """The dates of a pandas index, if it has any, and its entities if it has just one other level."""
+    dated = pd.DatetimeIndex | pd.PeriodIndex
+    if not isinstance(index, pd.MultiIndex):
+        return (index if isinstance(index, dated) else None), None
+    levels = [
+        number
+        for number, level in enumerate(index.levels)
+        if isinstance(level, dated) or level.inferred_type in ("date", "datetime")
+    ]
+    if len(levels) != 1:
+        raise ValueError(
+            f"A MultiIndex needs exactly one level of dates; {list(index.names)} has {len(levels)}. "
+            "Pass labels=Labels(times, ...) instead."
+        )
+    return index.get_level_values(levels[0]), index.get_level_values(1 - levels[0]) if index.nlevels == 2 else None
+
+
+def find_labels(horizon: Any, labels: Any, n_rows: int, index: Any) -> Labels | None:
+    """The labels of some rows, from `labels` or from `horizon` and their index. None if they have no times."""
+    check_overlap_arguments(horizon, labels)
+    if isinstance(labels, Labels):
+        return labels.select(n_rows, index)
+    if isinstance(index, pd.MultiIndex) or split_index(index)[0] is not None:
+        return Labels(index, horizon=horizon)
+    return None
+
+
+def check_overlap_arguments(horizon: Any, labels: Any) -> None:
+    if (horizon is None) == (labels is None):
+        raise ValueError(
+            "Give exactly one of horizon= (each label's length in steps; 1 if labels do not overlap) and "
+            f"labels= (a Labels); got {'neither' if horizon is None else 'both'}."
+        )
+    if horizon is not None:
+        duration("horizon", horizon)
+    elif not isinstance(labels, Labels):
+        raise ValueError(f"labels must be made by Labels(start, ...); got {type(labels).__name__}.")

@@ -1,0 +1,85 @@
+"""Metrics made of means, variances and covariances."""
+
+import numpy as np
+
+from overlapstats.inputs import Array
+from overlapstats.metrics.base import Rows
+from overlapstats.metrics.losses import squared_error
+
+
+def _centre(rows: Rows, values: Array) -> tuple[Array, Array]:
+    mass = rows.mass
+    mean = rows.total(values) / np.where(mass > 0, mass, 1)
+    return mean, values - rows.steps.to_rows(mean)
+
+
+def _varies(squares: Array, mean: Array, mass: Array) -> Array:
+    """Whether a sum of squared deviations is more than rounding error."""
+    return np.asarray(squares > mass * (1e-13 * mean) ** 2)
+
+
+def _pool(mass: Array, mean: Array, squares: Array) -> tuple[Array, Array]:
+    """Move each step's squares from its own mean to the overall one. Constant columns become NaN."""
+    total = mass.sum(axis=1, keepdims=True)
+    overall = (mass * mean).sum(axis=1, keepdims=True) / total
+    shift = mean - overall
+    squares = squares + mass * shift**2
+    return shift, np.where(_varies(squares.sum(axis=1, keepdims=True), overall, total), squares, np.nan)
+
+
+def co_moments(rows: Rows) -> list[Array]:
+    (y_mean, y), (p_mean, p) = _centre(rows, rows.y), _centre(rows, rows.prediction)
+    return [rows.mass, y_mean, p_mean, rows.total(y * y), rows.total(p * p), rows.total(y * p)]
+
+
+def pool_co_moments(terms: list[Array]) -> list[Array]:
+    mass, y_mean, p_mean, yy, pp, yp = terms
+    (y, yy), (p, pp) = _pool(mass, y_mean, yy), _pool(mass, p_mean, pp)
+    return [mass, mass * y, mass * p, yy, pp, yp + mass * y * p]
+
+
+def correlation(totals: list[Array]) -> Array:
+    mass, y, p, yy, pp, yp = totals
+    return np.asarray((yp - y * p / mass) / np.sqrt(yy - y * y / mass) / np.sqrt(pp - p * p / mass))
+
+
+def per_step(rows: Rows, values: Array, defined: Array) -> list[Array]:
+    """The sums whose ratio is the mean of one value per step. A step weighs as much as its average row."""
+    weight = defined * rows.mass / rows.steps.sizes
+    return [weight, np.where(defined, values, 0) * weight]
+
+
+def ic(rows: Rows) -> list[Array]:
+    mass, y_mean, p_mean, yy, pp, yp = co_moments(rows)
+    defined = _varies(yy, y_mean, mass) & _varies(pp, p_mean, mass)
+    return per_step(rows, yp / np.sqrt(yy) / np.sqrt(pp), defined)
+
+
+def r2_moments(rows: Rows) -> list[Array]:
+    mean, y = _centre(rows, rows.y)
+    return [*squared_error(rows), mean, rows.total(y * y)]
+
+
+def pool_r2(terms: list[Array]) -> list[Array]:
+    mass, errors, mean, squares = terms
+    shift, squares = _pool(mass, mean, squares)
+    return [mass, errors, mass * shift, squares]
+
+
+def r2(totals: list[Array]) -> Array:
+    mass, errors, y, yy = totals
+    return np.asarray(1 - errors / (yy - y * y / mass))
+
+
+def returns(rows: Rows) -> list[Array]:
+    """Each step's return, the mean of position times outcome, and its square."""
+    mass = rows.mass
+    earned = rows.total(rows.y * rows.prediction) / np.where(mass > 0, mass, 1)
+    weight = mass / rows.steps.sizes
+    return [weight, weight * earned, weight * earned**2]
+
+
+def sharpe(totals: list[Array]) -> Array:
+    mean, square = totals[1] / totals[0], totals[2] / totals[0]
+    variance = square - mean**2
+    return np.where(variance.real > 1e-13 * square.real, mean / np.sqrt(variance), np.nan)

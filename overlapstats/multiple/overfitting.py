@@ -1,0 +1,154 @@
+"""How much of the best backtest is selection."""
+
+import math
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from overlapstats.estimate import Result
+from overlapstats.inputs import Array, whole
+from overlapstats.labels import Labels
+from overlapstats.metrics import METRICS, Rows
+from overlapstats.multiple.losses import read_losses, shared_steps
+from overlapstats.output import plain
+from overlapstats.scoring.inference import ask, infer
+from overlapstats.scoring.sums import Sums
+from overlapstats.steps import Steps
+from overlapstats.variance import Calibrated
+
+
+@dataclass(frozen=True, repr=False)
+class DeflatedSharpe:
+    """The best trial's Sharpe ratio per step, against the best that `n_trials` without skill would show."""
+
+    name: Any
+    sharpe: float
+    standard_error: float
+    expected_maximum: float
+    probability: float
+    n_trials: int
+
+    def __repr__(self) -> str:
+        return (
+            f"deflated Sharpe ratio {self.probability:.3f} (0.95 or more is the usual bar)\n"
+            f"best of {self.n_trials:,} trials: {plain(self.name)}, Sharpe ratio {self.sharpe:.3g} per step with standard "
+            f"error {self.standard_error:.2g}; selection alone gives about {self.expected_maximum:.3g}"
+        )
+
+
+def _sharpe_of(returns: Result) -> Result:
+    if returns.influence is None:
+        return returns._replace(value=math.nan)
+    metric, steps = METRICS["sharpe"], Steps(returns.overlap.n)
+    terms = metric.sums(Rows(np.ones((1, 1)), (returns.influence + returns.value)[None], None, steps))
+    sums = Sums([returns.name], [None], steps.sizes[None], [terms])
+    question = ask(metric, False, 0.95, "greater")
+    return infer(question, metric, sums, returns.overlap, steps.n_rows, Calibrated(), np.subtract)[0]
+
+
+def deflated_sharpe(
+    returns: Any, *, horizon: Any = None, labels: Labels | None = None, n_trials: int | None = None
+) -> DeflatedSharpe:
+    """Bailey and Lopez de Prado's deflated Sharpe ratio, with the calibrated standard error.
+
+    It is `P(t < (best - expected_maximum) / standard_error)`. The expected maximum of `n_trials` normal
+    variables is scaled by the trials' spread of Sharpe ratios, or by the standard error where that is larger
+    and some trials' returns are not given.
+
+    Args:
+        returns: Per-row returns, one column per trial; or an `Estimate` of their means or Sharpe ratios.
+        n_trials: The size of the family, if it holds trials without returns.
+
+    >>> noise = np.random.default_rng(0).normal(size=(500, 50))
+    >>> deflated_sharpe(noise, horizon=1).probability < 0.95
+    True
+    """
+    found = read_losses(returns, None, horizon, labels, True)
+    if found.question.metric not in ("mean", METRICS["sharpe"].name):
+        raise ValueError(
+            f"returns must be returns or their Sharpe ratios; got an estimate of {found.question.metric}."
+        )
+    n_trials = len(found.results) if n_trials is None else whole("n_trials", n_trials, len(found.results))
+    results = [_sharpe_of(each) for each in found.results] if found.question.metric == "mean" else found.results
+    usable = [each for each in results if each.problem is None]
+    if not usable:
+        raise ValueError(f"No trial has a Sharpe ratio with an error. {results[0].problem}")
+    best = max(usable, key=lambda each: each.value)
+    spread = float(np.std([each.value for each in usable], ddof=1)) if len(usable) > 1 else 0.0
+    spread = max(spread, best.standard_error) if n_trials > len(usable) else spread
+    quantiles = -special.ndtri([1 / n_trials, 1 / (n_trials * math.e)])
+    expected = spread * float(quantiles @ [1 - np.euler_gamma, np.euler_gamma]) if n_trials > 1 else 0.0
+    chance = float(special.stdtr(best.df, (best.value - expected) / best.standard_error))
+    return DeflatedSharpe(best.name, best.value, best.standard_error, expected, chance, n_trials)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Overfitting:
+    """`ranks` holds, for each split, the in-sample winner's out-of-sample rank: near 1 is best, near 0 worst."""
+
+    probability: float
+    ranks: Array
+    n_blocks: int
+    n_models: int
+
+    def __repr__(self) -> str:
+        return (
+            f"probability of backtest overfitting {self.probability:.2f} (selection among equals gives about 0.5)\n"
+            f"{self.n_models:,} models with scores, {len(self.ranks):,} splits of {self.n_blocks} purged blocks"
+        )
+
+
+def overfitting_probability(
+    losses: Any,
+    *,
+    horizon: Any = None,
+    labels: Labels | None = None,
+    higher_is_better: bool | None = None,
+    n_blocks: int | None = None,
+) -> Overfitting:
+    """How often the best model on half of the blocks is below the median on the other half.
+
+    In-sample steps whose labels overlap an out-of-sample block are purged. A rank at the median counts half.
+
+    Args:
+        losses: As in `confidence_set`.
+        n_blocks: An even number up to 20. By default up to 16, each at least four labels long.
+
+    >>> losses = np.random.default_rng(0).normal(size=(400, 5)) - [0, 0, 0, 0, 1]
+    >>> overfitting_probability(losses, horizon=5).probability
+    0.0
+    """
+    found = read_losses(losses, None, horizon, labels, higher_is_better)
+    series, overlap = shared_steps(found.results)
+    series = (series + found.value[:, None]) * (1 if found.question.higher_is_better else -1)
+    starts, stops = overlap.starts, overlap.starts + overlap.length
+    fitting = int(min(max(overlap.n / overlap.horizon / 8, 2), 8)) * 2
+    count = fitting if n_blocks is None else whole("n_blocks", n_blocks, 2, 20)
+    if count % 2 or len(series) < 2 or count > overlap.n:
+        raise ValueError(
+            f"This needs an even n_blocks, within the steps, and two models; got {count} and {len(series)}."
+        )
+    first = np.arange(count) * overlap.n // count
+    blocks = Steps(overlap.n, first)
+    # Bit b of `touched` is set if a step's label overlaps block b. Steps with the same bits are purged together.
+    last_stops = np.maximum.reduceat(stops, first)
+    touched = sum(
+        ((stops > starts[first[b]]) & (starts < last_stops[b])).astype(np.int64) << b for b in range(count)
+    )
+    runs = Steps.of(np.asarray(touched))
+    outside = np.array(list(combinations(range(count), count // 2)))
+    run_sums, block_sums, ranks = runs.sum(series).T, blocks.sum(series).T, []
+    for part in np.array_split(outside, math.ceil(len(outside) * (len(series) + len(run_sums)) / 2**18)):
+        inside = runs.leading(np.asarray(touched)) & (1 << part).sum(axis=1, keepdims=True) == 0
+        if not inside.any(axis=1).all():
+            raise ValueError(
+                f"{count} blocks of {overlap.n:,} steps leave nothing after purging. Use fewer, or more data."
+            )
+        scores = (part[:, :, None] == np.arange(count)).sum(axis=1) @ block_sums
+        winner = np.take_along_axis(scores, (inside @ run_sums).argmax(axis=1, keepdims=True), axis=1)
+        ranks.append(((scores < winner).sum(axis=1) + (scores <= winner).sum(axis=1) + 1) / 2 / (len(series) + 1))
+    rank = np.concatenate(ranks)
+    return Overfitting(float(np.mean((rank < 0.5) + (rank == 0.5) / 2)), rank, count, len(series))

@@ -1,0 +1,224 @@
+"""Each plot draws on Matplotlib axes (new ones by default) and returns them."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import fft, special
+
+from overlapstats.estimate import Estimate, Result
+from overlapstats.flags import episode
+from overlapstats.inputs import Array, distinct
+from overlapstats.labels import Labels
+from overlapstats.output import plain
+from overlapstats.scoring.sensitivity import under
+from overlapstats.splits import SplitAudit, SplitterAudit
+from overlapstats.steps import live_labels
+from overlapstats.variance import NeweyWest
+
+__all__ = ["autocorrelation", "bandwidth", "cumulative", "folds", "intervals", "live", "pvalues", "splits"]
+
+_BLUE, _ORANGE, _GREY = "#0072b2", "#e69f00", "#777777"
+_REASONS = {"kept": _BLUE, "test": "#009e73", "purged": "#d55e00", "embargoed": _ORANGE, "unavailable": "#cc79a7"}
+_MAX_POINTS = 2000
+
+
+def _axes(ax: Any, title: str, xlabel: str = "", ylabel: str = "") -> Any:
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        ax = plt.subplots(layout="constrained")[1]
+    ax.set(xlabel=xlabel, ylabel=ylabel)
+    ax.set_title(title, loc="left")
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def _text(name: Any, width: int = 36) -> str:
+    """A user's name as literal text, shortened in the middle."""
+    text = plain(name)
+    text = text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"
+    return (" " * text.startswith("_") + text).replace("$", r"\$")  # legends hide a leading underscore
+
+
+def _quantity(estimate: Estimate) -> str:
+    baseline = estimate.results[0].baseline
+    return _text(estimate.question.metric) + ("" if baseline is None else f" minus {_text(baseline, 24)}")
+
+
+def _ranked(estimate: Estimate, most: int) -> list[Result]:
+    sign = 1 if estimate.question.higher_is_better is False else -1
+    return sorted((each for each in estimate.results if each.value == each.value), key=lambda r: sign * r.value)[
+        :most
+    ]
+
+
+def _series(estimate: Estimate) -> tuple[Result, Array]:
+    for each in _ranked(estimate, len(estimate.results)):
+        if each.influence is not None and each.problem is None:
+            return each, each.influence
+    raise ValueError("estimate holds no score per step to plot. Use the default method.")
+
+
+def _thinned(n: int) -> Array:
+    return np.unique(np.linspace(0, n - 1, min(n, _MAX_POINTS)).astype(int))
+
+
+def _dates(ax: Any, dated: bool) -> None:
+    if dated:
+        from matplotlib.dates import ConciseDateFormatter
+
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+
+
+def intervals(estimate: Estimate, ax: Any = None, *, most: int = 30) -> Any:
+    """The best `most` models' intervals, beside those that independent steps would give."""
+    shown, question = _ranked(estimate, most), estimate.question
+    part = f", best {len(shown)} of {len(estimate.results):,}" * (len(shown) < len(estimate.results))
+    ax = _axes(ax, f"{question.interval}s{part}", _quantity(estimate))
+    value, low, high, naive = np.array([(r.value, r.low, r.high, r.naive_error) for r in shown]).reshape(-1, 4).T
+    rows, reach = np.arange(len(shown)), special.ndtri((1 + question.confidence_level) / 2) * naive
+    ax.hlines(rows, low, high, color=_BLUE, linewidth=2.5, label="allowing for dependence")
+    if np.isfinite(reach).any():
+        ax.hlines(
+            rows + 0.25,
+            value - reach,
+            value + reach,
+            color=_ORANGE,
+            linewidth=2.5,
+            label="naive: independent steps",
+        )
+    ax.plot(value, rows, "o", color=_BLUE)
+    if question.null is not None:
+        ax.axvline(question.null, color=_GREY, linewidth=1)
+    ax.set_yticks(rows, [_text(each.name) for each in shown])
+    ax.set_ylim(len(shown) - 0.3, -0.7)
+    ax.legend(frameon=False, ncols=2, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0, fontsize="small")
+    return ax
+
+
+def cumulative(estimate: Estimate, ax: Any = None, *, most: int = 6) -> Any:
+    """The running sum of the best models' scores or differences. A dominant episode of the first is shaded."""
+    first, influence = _series(estimate)
+    ax = _axes(ax, f"Cumulative {_quantity(estimate)}")
+    for each in _ranked(estimate, most):
+        if each.influence is not None:
+            kept, total = (
+                _thinned(each.overlap.n),
+                np.cumsum(each.influence + each.value - (estimate.question.null or 0)),
+            )
+            ax.plot(each.overlap.times[kept], total[kept], linewidth=1.2, label=_text(each.name, 24))
+    start, window, share = episode(influence[None], first.overlap.horizon)
+    if share[0] > 0.5:
+        ax.axvspan(*first.overlap.times[[start[0], start[0] + window - 1]], color=_GREY, alpha=0.2, linewidth=0)
+    ax.axhline(0, color=_GREY, linewidth=1)
+    ax.legend(frameon=False, fontsize="small")
+    _dates(ax, first.overlap.clock.dated)
+    return ax
+
+
+def autocorrelation(estimate: Estimate, ax: Any = None) -> Any:
+    """The best model's autocorrelation, against the triangle that overlap alone gives its labels."""
+    result, series = _series(estimate)
+    ax = _axes(ax, f"Autocorrelation: {_text(result.name, 24)}", "lag, in steps")
+    horizon = result.overlap.horizon
+    lags, size = (
+        np.arange(min(max(math.ceil(4 * horizon), 20), len(series))),
+        fft.next_fast_len(2 * len(series), True),
+    )
+    products = fft.irfft(np.abs(fft.rfft(series, size)) ** 2, size)[lags]
+    ax.plot(lags, products / products[0], color=_BLUE, label="this score")
+    ax.plot(lags, np.maximum(1 - lags / horizon, 0), "--", color=_ORANGE, label="overlap alone")
+    ax.axhline(0, color=_GREY, linewidth=1)
+    ax.legend(frameon=False, fontsize="small")
+    return ax
+
+
+def bandwidth(estimate: Estimate, ax: Any = None) -> Any:
+    """The best model's Newey-West error at each number of lags, against the reported error."""
+    result, _ = _series(estimate)
+    ax = _axes(ax, f"Standard error: {_text(result.name, 24)}", "Newey-West lags")
+    lags = np.unique(
+        np.linspace(0, min(max(8 * result.overlap.horizon, 30), result.overlap.n / 2), 20).astype(int)
+    )
+    errors = [under(estimate.question, result, NeweyWest(lag)).standard_error for lag in lags]
+    ax.plot(lags, errors, color=_ORANGE, label="Newey-West")
+    ax.axhline(result.standard_error, color=_BLUE, label="reported")
+    ax.set_ylim(0, 1.1 * np.nanmax([*errors, result.standard_error]))
+    ax.legend(frameon=False, fontsize="small")
+    return ax
+
+
+def live(labels: Labels, ax: Any = None) -> Any:
+    """How many labels are live at each time."""
+    ax = _axes(ax, "Live labels")
+    edges, count = live_labels(labels.step, labels.stop)
+    kept = _thinned(len(edges))
+    ax.fill_between(
+        labels.clock.show(labels.clock.time(edges[kept])), count[kept], step="post", color=_BLUE, linewidth=0
+    )
+    ax.set_ylim(bottom=0)
+    _dates(ax, labels.clock.dated)
+    return ax
+
+
+def folds(table: Any, ax: Any = None, *, most: int = 6) -> Any:
+    """Scores by fold, from `Evaluation.by("fold")`: its first metric, as differences if it has a baseline."""
+    table = table[table["metric"] == table["metric"].iloc[0]]
+    paired = table["baseline"].notna()
+    table, group = table[paired] if paired.any() else table, table.columns[0]
+    ax = _axes(
+        ax, f"{_text(table['metric'].iloc[0])}{' difference' * bool(paired.any())} by {_text(group)}", _text(group)
+    )
+    names = list(dict.fromkeys(table[group]))
+    for model, rows in list(table.groupby("model", sort=False))[:most]:
+        ax.plot(
+            [names.index(each) for each in rows[group]], rows["value"], ".-", linewidth=0.8, label=_text(model, 24)
+        )
+    ticks = range(0, len(names), math.ceil(len(names) / 8))
+    ax.set_xticks(ticks, [_text(names[tick], 10) for tick in ticks])
+    if paired.any():
+        ax.axhline(0, color=_GREY, linewidth=1)
+    ax.legend(frameon=False, fontsize="small")
+    return ax
+
+
+def pvalues(table: Any, ax: Any = None, *, confidence_level: float = 0.95) -> Any:
+    """Raw and adjusted p-values against their bars, from the `to_frame()` of an audit or an evaluation."""
+    ax = _axes(ax, "Raw and adjusted p-values", "rank of the raw p-value")
+    table = table.dropna(subset="adjusted_pvalue").sort_values("pvalue")
+    kept = np.unique(np.geomspace(1, max(len(table), 1), _MAX_POINTS).round().astype(int))[: len(table)]
+    table = table.iloc[kept - 1]
+    ax.plot(kept, table["pvalue"].clip(1e-12), "o", color=_ORANGE, markersize=4, label="raw")
+    ax.plot(kept, table["adjusted_pvalue"].clip(1e-12), "s", color=_BLUE, markersize=4, label="adjusted")
+    if "threshold" in table:
+        ax.plot(kept, table["threshold"], "--", color=_ORANGE, label="bar for raw")
+    ax.axhline(1 - confidence_level, color=_BLUE, linestyle="--", label="bar for adjusted")
+    ax.set(yscale="log", xscale="log" if len(table) > 100 else "linear")
+    if len(table) <= 100:
+        ax.locator_params(axis="x", integer=True)
+    ax.legend(frameon=False, fontsize="small")
+    return ax
+
+
+def splits(audit: SplitAudit | SplitterAudit, ax: Any = None) -> Any:
+    """Each fold's label intervals, stacked in a band and coloured by reason."""
+    audits = audit.folds if isinstance(audit, SplitterAudit) else (audit,)
+    ax, named = _axes(ax, "Label intervals by fold", ylabel="fold"), set()
+    labels = audits[0].labels
+    rank, depth = distinct(labels.step)[1], math.ceil(1.3 * labels.by_step()[2].horizon) + 1
+    for number, fold in enumerate(audits):
+        for reason, colour in _REASONS.items():
+            if len(rows := getattr(fold, reason)):
+                rows = rows[_thinned(len(rows))]
+                start, end = (labels.clock.show(ticks[rows]) for ticks in labels.ticks[:2])
+                height = number - 0.35 + 0.7 * (rank[rows] % depth) / depth
+                ax.hlines(
+                    height, start, end, color=colour, linewidth=1.5, label=None if reason in named else reason
+                )
+                named.add(reason)
+    ax.set_yticks(range(0, len(audits), math.ceil(len(audits) / 20)))
+    ax.invert_yaxis()
+    ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1), fontsize="small")
+    _dates(ax, labels.clock.dated)
+    return ax

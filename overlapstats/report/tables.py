@@ -1,0 +1,39 @@
+"""A table of results as text for other programs."""
+
+import json
+import math
+import re
+from typing import Any
+
+from overlapstats.inputs import choice
+from overlapstats.output import csv_text, plain
+
+_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}"}
+_LATEX |= {">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"}
+_LATEX |= {char: "\\" + char for char in "&%$#_{}"}
+
+
+def _json_cell(cell: Any) -> Any:
+    return None if isinstance(cell, float) and not math.isfinite(cell) else cell
+
+
+def _cells(frame: Any) -> list[list[str]]:
+    rows = [list(frame.columns), *frame.astype(object).where(frame.notna(), "").to_numpy().tolist()]
+    return [[f"{cell:.4g}" if isinstance(cell, float) else plain(cell) for cell in row] for row in rows]
+
+
+def table_text(frame: Any, form: str) -> str:
+    """A frame as "json" or "csv" at full precision, or as "markdown" or "latex" to four digits."""
+    if choice("format", form, ("json", "csv", "markdown", "latex")) == "csv":
+        return csv_text(frame)
+    if form == "json":
+        rows = [{key: _json_cell(cell) for key, cell in row.items()} for row in frame.to_dict("records")]
+        return json.dumps(rows, indent=1, default=str) + "\n"
+    if form == "markdown":
+        lines = [
+            " | ".join(re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", cell) for cell in row) for row in _cells(frame)
+        ]
+        return "".join(f"| {line} |\n" for line in [lines[0], " | ".join(["---"] * frame.shape[1]), *lines[1:]])
+    lines = [" & ".join(cell.translate(str.maketrans(_LATEX)) for cell in row) + r" \\" for row in _cells(frame)]
+    columns = "".join("r" if dtype.kind in "fi" else "l" for dtype in frame.dtypes)
+    return "\n".join([rf"\begin{{tabular}}{{{columns}}}", lines[0], r"\hline", *lines[1:], r"\end{tabular}", ""])

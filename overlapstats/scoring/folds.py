@@ -1,0 +1,146 @@
+"""Inference from one score per fold."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from overlapstats.estimate import Estimate
+from overlapstats.inputs import Array, choice, distinct, whole
+from overlapstats.labels import Labels, check_overlap_arguments
+from overlapstats.metrics import MEAN, find_metric, mean_of
+from overlapstats.scoring.calls import estimate
+from overlapstats.scoring.data import prepare
+from overlapstats.scoring.inference import answered, ask
+from overlapstats.splits import CombinatorialPurgedKFold, labels_of_rows
+from overlapstats.variance import Independent, Method, Sample, Spread
+
+_SHARED = (
+    "cv has folds that share test rows or interleave in time, so their scores are not separate observations. "
+    "Score the out-of-sample predictions with score() instead."
+)
+
+
+@dataclass(frozen=True)
+class _LongFolds:
+    def spread(self, sample: Sample) -> Spread:
+        return replace(Independent().spread(sample), method="t interval on long folds")
+
+
+def fold_scores(scores: Any) -> Any:
+    """Unpack scikit-learn's `cross_validate` and `cv_results_`; leave anything else alone."""
+    if not isinstance(scores, Mapping | pd.DataFrame):
+        return scores
+    keys = [str(key) for key in scores]
+    splits = [match for key in keys if (match := re.fullmatch(r"split(\d+)_test_(.+)", key))]
+    if not splits:
+        if "fit_time" not in keys:
+            return scores
+        tests = {key.removeprefix("test_"): scores[key] for key in keys if key.startswith("test_")}
+        return tests.get("score", tests) if len(tests) == 1 else tests
+    metrics = list(dict.fromkeys(match[2] for match in splits))
+    candidates = scores["params"] if "params" in keys else range(len(scores[splits[0][0]]))
+    names = [f"{each}" + (f" {metric}" if len(metrics) > 1 else "") for metric in metrics for each in candidates]
+    folds = range(len(splits) // len(metrics))
+    return pd.DataFrame(
+        [np.concatenate([scores[f"split{i}_test_{m}"] for m in metrics]) for i in folds], columns=names
+    )
+
+
+def _measure(cv: Any, X: Any, groups: Any, horizon: Any, labels: Labels | None) -> tuple[float, float, Array]:
+    """From a splitter's own folds: the steps in a typical test block, the horizon, and each fold's rows."""
+    if X is None and groups is None:
+        assert labels is not None
+        X = np.empty(len(labels))
+    found = labels_of_rows(horizon, labels, X, groups, one_series=True)
+    rank = distinct(found.step)[1]
+    tests = [test for _, test in cv.split(X, groups=groups)]
+    spans = np.array([(rank[test].min(), rank[test].max()) for test in tests])
+    spans = spans[spans[:, 0].argsort()]
+    if (spans[1:, 0] < spans[:-1, 1]).any() or np.bincount(np.concatenate(tests)).max() > 1:
+        raise ValueError(_SHARED)
+    return (
+        float(np.median(np.diff(spans) + 1)),
+        found.by_step()[2].horizon,
+        np.array([len(test) for test in tests]),
+    )
+
+
+def fold_mean(
+    scores: Any,
+    *,
+    test_size: int | None = None,
+    cv: Any = None,
+    horizon: Any = None,
+    labels: Labels | None = None,
+    X: Any = None,
+    groups: Any = None,
+    metric: Any = None,
+    baseline: Any = None,
+    weights: Any = None,
+    method: Method | None = None,
+    confidence_level: float = 0.95,
+    alternative: str = "two-sided",
+    nan_policy: str = "raise",
+) -> Estimate:
+    """The mean of fold scores in time order, or of their differences from a baseline's.
+
+    Folds at least five horizons long get a t interval. Shorter ones share labels with their neighbours, so they
+    are a series with horizon `1 + ceil((horizon - 1) / test_size)`. The other keywords are those of `mean`.
+
+    Args:
+        scores: One row per fold, or what `cross_validate` returns, or `cv_results_`.
+        test_size: The steps in each test block. Give this and `horizon`, or `cv`.
+        cv: The splitter that made the folds.
+        X: The rows that `cv` split (with their `groups`), if it has neither `labels` nor `test_size`.
+        metric: The metric that the scores are values of, which gives their direction, range and no-skill value.
+        weights: "equal" (the default), "size" for each fold's rows, or one number per fold.
+
+    >>> estimate = fold_mean([0.22, 0.51, 0.37, -0.81, -0.06], horizon=5, test_size=250)
+    >>> round(estimate.low, 2), round(estimate.high, 2)
+    (-0.6, 0.69)
+    """
+    if isinstance(cv, CombinatorialPurgedKFold) and cv.n_test_groups > 1:
+        raise ValueError(_SHARED)
+    if horizon is None and labels is None:
+        horizon, labels = getattr(cv, "horizon", None), getattr(cv, "labels", None)
+    check_overlap_arguments(horizon, labels)
+    sizes, expected = None, getattr(cv, "n_splits", None)
+    if cv is not None and not (X is None and groups is None and labels is None):
+        steps, h, sizes = _measure(cv, X, groups, horizon, labels)
+        expected = len(sizes)
+    else:
+        test_size = getattr(cv, "test_size", None) if test_size is None else test_size
+        if test_size is None:
+            raise ValueError("fold_mean needs the folds' length: give test_size= in steps, or cv= with X=.")
+        steps = whole("test_size", test_size)
+        h = whole("horizon", horizon) if labels is None else labels.by_step()[2].horizon
+        stride = getattr(cv, "stride", None)
+        if (
+            getattr(cv, "shuffle", False)
+            or hasattr(cv, "train_size")
+            or (stride and whole("stride", stride) < steps)
+        ):
+            raise ValueError(_SHARED)
+    weighting = "equal" if weights is None else "given"
+    if isinstance(weights, str):
+        weighting = choice("weights", weights, ("equal", "size"))
+        if weighting == "size" and sizes is None:
+            raise ValueError("weights='size' needs cv= with X= or labels; or pass the folds' sizes as weights.")
+        weights = sizes if weighting == "size" else None
+    long = steps >= 5 * h
+    arguments = {"prediction": fold_scores(scores), "baseline": fold_scores(baseline), "weights": weights}
+    data = prepare(arguments, 1 if long else 1 + math.ceil((h - 1) / steps), None, nan_policy, "scores")
+    if expected not in (None, data.steps.n_rows):
+        raise ValueError(f"scores must hold one row for each of cv's {expected} folds; got {data.steps.n_rows}.")
+    note = f"{weighting} fold weights; folds of {steps:g} steps at a horizon of {h:.3g}"
+    scored = replace(MEAN, name="mean fold score") if metric is None else mean_of(find_metric(metric))
+    question = ask(scored, baseline is not None, confidence_level, alternative, (note,))
+    method = _LongFolds() if method is None and long else method
+    found = estimate(replace(question, of_folds=True), MEAN, replace(data, notes=()), method)
+    named = tuple(each._replace(method=f"{each.method}, {weighting} weights") for each in found.results)
+    return answered(replace(found, results=named))

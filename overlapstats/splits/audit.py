@@ -1,0 +1,222 @@
+"""Check a split, or every fold of anyone's splitter, against the labels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from overlapstats.clock import duration
+from overlapstats.inputs import Array
+from overlapstats.labels import Labels
+from overlapstats.output import text_table
+from overlapstats.splits.base import labels_of_rows
+from overlapstats.steps import Steps
+
+REASONS = ("unavailable", "purged", "embargoed", "kept")
+
+
+def _positions(name: str, rows: Any, n: int) -> Array:
+    array = np.asarray(rows)
+    if array.dtype == bool and array.shape == (n,):
+        return np.flatnonzero(array)
+    if array.ndim != 1 or (array.size and (array.dtype.kind not in "iu" or array.min() < 0 or array.max() >= n)):
+        raise ValueError(
+            f"{name} must be row positions from 0 to {n - 1:,}, or a mask of {n:,} rows; got {array}."
+        )
+    return array.astype(np.int64)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SplitAudit:
+    """One reason for every training row. `unavailable`, `purged`, `embargoed` and `kept` are row positions.
+
+    Attributes:
+        overlaps: For each purged row, a test row whose label it overlaps.
+        reaching: Kept rows whose features look back into test labels; None if `lookback` was not given.
+        forward: Whether every training row starts before the test rows.
+    """
+
+    labels: Labels
+    test: Array
+    unavailable: Array
+    purged: Array
+    embargoed: Array
+    kept: Array
+    overlaps: Array
+    reaching: Array | None
+    forward: bool
+
+    def _counts(self) -> dict[str, Any]:
+        counts: dict[str, Any] = {reason: len(getattr(self, reason)) for reason in REASONS}
+        return {
+            "test": len(self.test),
+            **counts,
+            "look back": None if self.reaching is None else len(self.reaching),
+        }
+
+    @property
+    def passed(self) -> bool:
+        """Whether every training row may be used."""
+        return not any(count for name, count in self._counts().items() if name not in ("test", "kept"))
+
+    def raise_for_leaks(self) -> None:
+        """Raise a ValueError with the verdict unless the split passed."""
+        SplitterAudit((self,)).raise_for_leaks()
+
+    def to_frame(self) -> Any:
+        """One row per training or test row: its position, reason, interval, and the test row that it overlaps."""
+        parts = {reason: getattr(self, reason) for reason in (*REASONS, "test")}
+        rows = np.concatenate(list(parts.values()))
+        overlaps = pd.array([pd.NA] * len(rows), dtype="Int64")
+        overlaps[len(self.unavailable) : len(self.unavailable) + len(self.purged)] = self.overlaps
+        frame = self.labels[rows].to_frame().reset_index(drop=True)
+        frame.insert(0, "row", rows)
+        frame.insert(1, "reason", np.repeat(list(parts), [len(part) for part in parts.values()]))
+        frame["overlaps"] = overlaps
+        if self.reaching is not None:
+            frame["looks_back"] = np.isin(rows, self.reaching)
+        return frame.sort_values("row", kind="stable", ignore_index=True)
+
+    def to_json(self) -> str:
+        """The rows of `to_frame` as a JSON list."""
+        return str(self.to_frame().to_json(orient="records", date_format="iso", date_unit="ns"))
+
+    def __repr__(self) -> str:
+        return repr(SplitterAudit((self,)))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SplitterAudit:
+    """The audits of all folds, with one verdict."""
+
+    folds: tuple[SplitAudit, ...]
+
+    @property
+    def passed(self) -> bool:
+        return all(fold.passed for fold in self.folds)
+
+    def raise_for_leaks(self) -> None:
+        """Raise a ValueError with the verdict unless every fold passed."""
+        if not self.passed:
+            raise ValueError(repr(self))
+
+    def to_frame(self) -> Any:
+        """Every fold's rows, with their reasons."""
+        frames = {number: fold.to_frame() for number, fold in enumerate(self.folds)}
+        return pd.concat(frames, names=["fold"]).reset_index(0).reset_index(drop=True)
+
+    to_json = SplitAudit.to_json
+
+    def __repr__(self) -> str:
+        failed = sum(not fold.passed for fold in self.folds)
+        forward = all(fold.forward for fold in self.folds)
+        lines = [
+            f"LEAK in {failed} of {len(self.folds)} folds: they train on rows that are not 'kept', or that look back"
+            if failed
+            else "PASSED: no training label overlaps a test label",
+            text_table([{"fold": number, **fold._counts()} for number, fold in enumerate(self.folds[:40])]),
+            "forward design: training rows all precede their test rows"
+            if forward
+            else "retrospective design: some training rows follow their test rows, so it is not a live simulation",
+        ]
+        if leaky := next((fold for fold in self.folds if len(fold.purged)), None):
+            lines.append(f"for example, training row {leaky.purged[0]} overlaps test row {leaky.overlaps[0]}")
+        if self.folds[0].reaching is None:
+            lines.append("feature look-back was not checked: pass lookback, the longest feature window")
+        return "\n".join(lines)
+
+
+def _after_blocks(labels: Labels, rows: Array, test: Array, train: Array, size: Any) -> Array:
+    """Which rows start within `size` of a test block's last end. `test` is in order of start."""
+    start, end, _ = labels.ticks
+    # A block is a run of test starts with no candidate start between them.
+    candidates = np.sort(start[train])
+    blocks = Steps.of(np.searchsorted(candidates, start[test]))
+    last_ends = np.sort(end[test] if blocks.first is None else np.maximum.reduceat(end[test], blocks.first))
+    latest = np.searchsorted(last_ends, start[rows], side="right") - 1
+    return np.asarray((latest >= 0) & (start[rows] < labels.clock.shift(last_ends, size)[latest]))
+
+
+def audit_split(
+    labels: Labels, train: Any, test: Any, *, embargo: Any = 0, lookback: Any = None, forward: bool = False
+) -> SplitAudit:
+    """Sort the candidate training rows by why they may not be used. The first reason that applies counts.
+
+    Args:
+        labels: The labels of all rows.
+        train: Row positions of the candidates.
+        test: Row positions of the test rows.
+        embargo: Steps (or a timedelta) after each test block's last end in which no training row may start.
+        lookback: The longest feature window. Kept rows whose features reach into test labels then fail the split.
+        forward: Also require each training label to be available at the first test start.
+
+    >>> audit = audit_split(Labels(range(15), horizon=5), [*range(6), *range(9, 15)], [6, 7, 8], embargo=3)
+    >>> audit.purged, audit.embargoed, audit.kept
+    (array([ 2,  3,  4,  5,  9, 10, 11, 12]), array([13, 14]), array([0, 1]))
+    """
+    labels = labels_of_rows(None, labels, None, None)
+    train, test = _positions("train", train, len(labels)), _positions("test", test, len(labels))
+    start, end, available = labels.ticks
+    if not len(test) or (labels.known is not None and not labels.known[test].all()):
+        raise ValueError("test must hold at least one row, and only rows whose label's end is known.")
+    ordered = test[np.argsort(start[test], kind="stable")]
+    late = available[train] > start[ordered[0]] if forward else np.zeros(len(train), bool)
+    if labels.known is not None:
+        late |= ~labels.known[train]
+    rest = train[~late]
+    # Of the test labels that start before a row ends, the one that ends last overlaps it if any does.
+    reach = np.maximum.accumulate(end[ordered])
+    holder = np.maximum.accumulate(np.where(end[ordered] == reach, np.arange(len(test)), 0))
+    before = np.searchsorted(start[ordered], end[rest]) - 1
+    overlapping = (before >= 0) & (reach[before] > start[rest])
+    clear = rest[~overlapping]
+    embargoed = _after_blocks(labels, clear, ordered, train, duration("embargo", embargo, 0))
+    kept, reaching = clear[~embargoed], None
+    if lookback is not None:
+        reaching = kept[_after_blocks(labels, kept, ordered, train, duration("lookback", lookback, 0))]
+    is_forward = bool((start[train] <= start[ordered[0]]).all())
+    witnesses = ordered[holder[before[overlapping]]]
+    return SplitAudit(
+        labels, test, train[late], rest[overlapping], clear[embargoed], kept, witnesses, reaching, is_forward
+    )
+
+
+def audit_splitter(
+    labels: Labels,
+    cv: Any,
+    X: Any = None,
+    y: Any = None,
+    groups: Any = None,
+    *,
+    embargo: Any = 0,
+    lookback: Any = None,
+    forward: bool | None = None,
+) -> SplitterAudit:
+    """Audit every fold of any splitter, or of a list of `(train, test)` pairs. See `audit_split`.
+
+    By default, availability is checked if the design is forward.
+
+    >>> from sklearn.model_selection import KFold
+    >>> audit_splitter(Labels(range(100), horizon=5), KFold(shuffle=True, random_state=0)).passed
+    False
+    """
+    labels = labels_of_rows(None, labels, X, None)
+    if hasattr(cv, "split"):
+        if X is None and groups is None and getattr(cv, "horizon", None) is not None:
+            groups = labels.clock.show(labels.ticks.start)
+        cv = cv.split(np.empty((len(labels), 0)) if X is None else X, y, groups)
+    pairs = list(cv)
+    if not pairs:
+        raise ValueError("cv must give at least one fold; got none.")
+
+    def run(is_forward: bool) -> tuple[SplitAudit, ...]:
+        return tuple(
+            audit_split(labels, *pair, embargo=embargo, lookback=lookback, forward=is_forward) for pair in pairs
+        )
+
+    folds = run(bool(forward))
+    delayed = labels.ticks.available is not labels.ticks.end
+    return SplitterAudit(
+        run(True) if forward is None and delayed and all(fold.forward for fold in folds) else folds
+    )

@@ -1,0 +1,93 @@
+"""What the splitters share: finding the rows' labels, and scikit-learn's protocol."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from overlapstats.clock import read_times
+from overlapstats.inputs import Array, index_of
+from overlapstats.labels import Labels, check_overlap_arguments, find_labels
+
+MAX_SPLITS = 100_000
+Split = tuple[Array, Array]
+
+
+def count_rows(X: Any) -> int:
+    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
+
+
+def _select_by_groups(labels: Labels, groups: Any) -> Labels:
+    ticks, clock = read_times("groups", groups)
+    if clock.kind == labels.clock.kind and np.array_equal(ticks, labels.ticks.start):
+        return labels
+    if clock.dated or ticks.min() < 0 or ticks.max() >= len(labels) or np.bincount(ticks).max() > 1:
+        raise ValueError(
+            f"With labels=, groups must be distinct row positions below {len(labels):,}; got values from "
+            f"{clock.show(ticks).min()} to {clock.show(ticks).max()}. Pass groups=np.arange(len(X)), or none."
+        )
+    return labels[ticks]
+
+
+def labels_of_rows(horizon: Any, labels: Labels | None, X: Any, groups: Any, one_series: bool = False) -> Labels:
+    """The labels of the rows being split."""
+    check_overlap_arguments(horizon, labels)
+    if X is None and groups is None:
+        if labels is None:
+            raise ValueError("X is needed to find the rows' times; got None. Pass X, or use labels=.")
+        return labels
+    n_rows, index = count_rows(groups if X is None else X), index_of(X)
+    if groups is not None:
+        if len(groups) != n_rows:
+            raise ValueError(f"groups has {len(groups):,} rows but X has {n_rows:,}. Pass one per row.")
+        if labels is None:
+            return Labels(groups, horizon=horizon).select(n_rows, index)
+        if not labels.pairs_with(index):
+            return _select_by_groups(labels, groups)
+    if (found := find_labels(horizon, labels, n_rows, index)) is not None:
+        return found
+    if one_series:
+        return Labels(range(n_rows), horizon=horizon)
+    raise ValueError(
+        "horizon= needs each row's time, since a stacked panel would be under-purged, and X has no date index. "
+        "Pass the times as groups= (np.arange(len(X)) for one series in time order), or use labels=."
+    )
+
+
+@dataclass(eq=False)
+class Splitter:
+    """A scikit-learn splitter on labels. Rows that share a start always stay together."""
+
+    horizon: Any = field(default=None, kw_only=True)
+    labels: Labels | None = field(default=None, kw_only=True, repr=False)
+
+    def __post_init__(self) -> None:
+        check_overlap_arguments(self.horizon, self.labels)
+
+    def _masks(self, labels: Labels) -> Iterator[tuple[Array, Array]]:
+        raise NotImplementedError
+
+    def split(self, X: Any = None, y: Any = None, groups: Any = None) -> Iterator[Split]:
+        """Yield each fold's training and test row positions.
+
+        With `horizon=`, times come from `groups` or from `X`'s date index. With `labels=`, a subset of rows
+        finds its labels by `X`'s index, or by row positions in `groups`.
+        """
+        labels = labels_of_rows(self.horizon, self.labels, X, groups)
+        rows = None if labels.known is None else np.flatnonzero(labels.known)
+        for number, masks in enumerate(self._masks(labels if rows is None else labels[rows])):
+            train, test = (np.flatnonzero(mask) if rows is None else rows[mask] for mask in masks)
+            if not len(train):
+                raise ValueError(
+                    f"Fold {number} has no training rows left: it tests {len(test):,} of {len(labels):,} rows, and "
+                    f"labels are up to {(labels.stop - labels.step).max():,} steps long. In {self!r}, allow more "
+                    "training steps, or use a shorter embargo or more data."
+                )
+            yield train, test
+
+    def get_metadata_routing(self) -> Any:
+        """Ask scikit-learn to pass `groups` on, when metadata routing is enabled."""
+        from sklearn.model_selection import GroupKFold
+
+        return GroupKFold().get_metadata_routing()

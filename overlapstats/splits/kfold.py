@@ -1,0 +1,105 @@
+"""Retrospective splitters: training rows lie on both sides of the test rows."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from overlapstats.clock import duration
+from overlapstats.inputs import Array, distinct, whole
+from overlapstats.labels import Labels
+from overlapstats.splits.base import MAX_SPLITS, Splitter
+
+
+def _purged(labels: Labels, n_groups: int, n_test: int, embargo: Any) -> Iterator[tuple[Array, Array]]:
+    """Cut the steps into runs as `KFold` does, and test each choice of `n_test` runs."""
+    occupied = distinct(labels.step)[0]
+    if n_groups > len(occupied):
+        raise ValueError(f"Cannot cut {len(occupied):,} steps into {n_groups:,} groups. Use fewer.")
+    edges = [part[0] for part in np.array_split(occupied, n_groups)] + [occupied[-1] + 1]
+    start, end, _ = labels.ticks
+    for chosen in combinations(range(n_groups), n_test):
+        test, train = np.zeros(len(labels), bool), np.ones(len(labels), bool)
+        for group in chosen:
+            block = (labels.step >= edges[group]) & (labels.step < edges[group + 1])
+            reopens = labels.clock.shift(end[block].max(keepdims=True), embargo)
+            # No candidate starts inside a block, so its outer limits decide every overlap.
+            train &= (end <= start[block].min()) | (start >= reopens)
+            test |= block
+        yield train & ~test, test
+
+
+@dataclass(eq=False)
+class PurgedKFold(Splitter):
+    """K runs of steps, each tested once. Training rows that overlap a test label are purged.
+
+    Args:
+        n_splits: The number of folds.
+        embargo: Steps (or a timedelta) also dropped after each test block's last end. Set it to the longest
+            feature window.
+        horizon: The labels' length. Give this or `labels`.
+
+    >>> cv = PurgedKFold(3, horizon=2, embargo=1)
+    >>> for train, test in cv.split(range(9), groups=range(9)):
+    ...     print(train, test)
+    [5 6 7 8] [0 1 2]
+    [0 1 8] [3 4 5]
+    [0 1 2 3 4] [6 7 8]
+    """
+
+    n_splits: int = 5
+    _: KW_ONLY
+    embargo: Any = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.n_splits = whole("n_splits", self.n_splits, 2, MAX_SPLITS)
+        self.embargo = duration("embargo", self.embargo, 0)
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return self.n_splits
+
+    def _masks(self, labels: Labels) -> Iterator[tuple[Array, Array]]:
+        return _purged(labels, self.n_splits, 1, self.embargo)
+
+
+@dataclass(eq=False)
+class CombinatorialPurgedKFold(Splitter):
+    """Test every choice of `n_test_groups` among `n_groups` runs of steps, purged as in `PurgedKFold`.
+
+    The folds join into several paths through the same outcomes. Paths are not extra observations.
+
+    >>> CombinatorialPurgedKFold(4, 2, horizon=1).paths()
+    array([[0, 0, 1, 2],
+           [1, 3, 3, 4],
+           [2, 4, 5, 5]])
+    """
+
+    n_groups: int = 6
+    n_test_groups: int = 2
+    _: KW_ONLY
+    embargo: Any = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.n_groups = whole("n_groups", self.n_groups, 2, MAX_SPLITS)
+        self.n_test_groups = whole("n_test_groups", self.n_test_groups, 1, self.n_groups - 1)
+        self.embargo = duration("embargo", self.embargo, 0)
+        if self.get_n_splits() > MAX_SPLITS:
+            raise ValueError(
+                f"{self.n_test_groups} test groups of {self.n_groups} make more than {MAX_SPLITS:,} splits. Use fewer."
+            )
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return math.comb(self.n_groups, self.n_test_groups)
+
+    def paths(self) -> Array:
+        """A (paths, groups) array: the fold whose predictions each path uses for each group."""
+        tested = np.array(list(combinations(range(self.n_groups), self.n_test_groups)))
+        return (np.argsort(tested.ravel(), kind="stable") // self.n_test_groups).reshape(self.n_groups, -1).T
+
+    def _masks(self, labels: Labels) -> Iterator[tuple[Array, Array]]:
+        return _purged(labels, self.n_groups, self.n_test_groups, self.embargo)

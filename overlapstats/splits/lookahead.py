@@ -1,0 +1,151 @@
+"""Find features or predictions that depend on the future."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from overlapstats.clock import read_times
+from overlapstats.inputs import Array, index_of
+from overlapstats.labels import split_index
+from overlapstats.output import plain
+
+
+@dataclass(frozen=True, repr=False)
+class LookaheadCheck:
+    """The earliest output that changed when later data did. The fields are None if none changed.
+
+    Attributes:
+        row: The position of that output's row.
+        column: Its column.
+        time: Its time.
+        deadline: The time after which the data was changed.
+        change: "perturbed" or "truncated".
+    """
+
+    n_deadlines: int
+    row: int | None = None
+    column: Any = None
+    time: Any = None
+    deadline: Any = None
+    change: str | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.row is None
+
+    def raise_for_leaks(self) -> None:
+        """Raise a ValueError with the verdict unless the check passed."""
+        if not self.passed:
+            raise ValueError(repr(self))
+
+    def __repr__(self) -> str:
+        if self.passed:
+            return f"PASSED: no earlier output changed at {self.n_deadlines} deadlines, perturbed or truncated"
+        return plain(
+            f"LOOK-AHEAD: column {self.column!r} at {self.time} (row {self.row}) changed when the data "
+            f"after {self.deadline} was {self.change}"
+        )
+
+
+def _perturb(data: Any, later: Array, fixed: Any, rng: np.random.Generator) -> Any:
+    """Rescale later floats, keeping their sign, and shuffle later integers."""
+    if not isinstance(data, pd.DataFrame):
+        values = np.array(data)
+        if values.dtype.kind == "f":
+            values[later] *= rng.uniform(0.5, 3, values[later].shape)
+        elif values.dtype.kind in "iub":
+            values[later] = rng.permutation(values[later])
+        return pd.Series(values, data.index, data.dtype, data.name) if isinstance(data, pd.Series) else values
+    frame = data.copy()
+    for position, (name, column) in enumerate(data.items()):
+        if column.dtype.kind == "f" and name != fixed:  # integer columns may be keys
+            frame.isetitem(position, _perturb(column, later, None, rng))
+    return frame
+
+
+def _outputs(function: Callable[[Any], Any], data: Any) -> Any:
+    """The function's output as a frame indexed by row position."""
+    output, index = function(data.copy()), index_of(data)
+    frame = pd.DataFrame(output)
+    if index is not None and index_of(output) is not None and not frame.index.equals(index) and index.is_unique:
+        positions = index.get_indexer(frame.index) if frame.index.nlevels == index.nlevels else np.array([-1])
+        if (positions >= 0).all():
+            return frame.set_axis(positions).reindex(range(len(data)))
+    if len(frame) != len(data):
+        raise ValueError(
+            f"function must keep the data's index, or return all {len(data):,} rows; got {len(frame):,}."
+        )
+    return frame.reset_index(drop=True)
+
+
+def _differences(expected: Any, found: Any) -> Array:
+    found = found if found.columns.equals(expected.columns) else found.reindex(columns=expected.columns)
+    changed = np.zeros(expected.shape, bool)
+    for position in range(expected.shape[1]):
+        a, b = expected.iloc[:, position], found.iloc[:, position]
+        if a.dtype.kind in "fiub" and b.dtype.kind in "fiub":
+            a, b = (each.to_numpy(float, na_value=np.nan) for each in (a, b))
+            noise = 1e-10 * np.abs(a[np.isfinite(a)]).max(initial=0)
+            changed[:, position] = ~np.isclose(a, b, rtol=1e-9, atol=noise, equal_nan=True)
+        else:
+            changed[:, position] = a.astype(str).fillna("").to_numpy() != b.astype(str).fillna("").to_numpy()
+    return changed
+
+
+def check_lookahead(
+    function: Callable[[Any], Any], data: Any, *, time: Any = None, deadline: Any = None, rng: Any = 0
+) -> LookaheadCheck:
+    """Perturb the data after a deadline, and separately cut it off there: no earlier output may change.
+
+    A pass is evidence, not proof: only the deadlines tried are checked.
+
+    Args:
+        function: Turns `data` into features or predictions, one row per row. It must be deterministic.
+        data: An array, Series or DataFrame.
+        time: Each row's time, or the column that holds it. By default a date index, or else row order.
+        deadline: The last time left unchanged. By default five across the sample, and up to five at missing
+            values, where a backward fill shows.
+
+    >>> prices = np.arange(50.0)
+    >>> check_lookahead(lambda x: x - x.mean(), prices).passed, check_lookahead(np.cumsum, prices).passed
+    (False, True)
+    """
+    data = data if isinstance(data, pd.Series | pd.DataFrame) else np.asarray(data)
+    fixed = time if isinstance(time, str) else None
+    if fixed is not None and fixed not in getattr(data, "columns", ()):
+        raise ValueError(f"time must be a column of data, or one time per row; got {time!r}.")
+    times = split_index(index_of(data))[0] if time is None else time if fixed is None else data[fixed]
+    ticks, clock = read_times("time", range(len(data)) if times is None else times)
+    steps = np.unique(ticks)[:-1]
+    if len(ticks) != len(data) or not len(steps):
+        raise ValueError(
+            f"time must give each of the {len(data):,} rows a time, and hold at least two distinct ones."
+        )
+    if deadline is None:
+        gaps = np.intersect1d(ticks[pd.DataFrame(data).isna().to_numpy().any(axis=1)], steps)
+        spread = [each[(np.linspace(0.2, 0.95, 5) * len(each)).astype(int)] for each in (steps, gaps) if len(each)]
+        deadlines = np.unique(np.concatenate(spread))
+    elif not steps[0] <= (deadlines := clock.read("deadline", [deadline]))[0] < ticks.max():
+        raise ValueError(f"deadline must leave data on both sides; got {deadline!r}.")
+    generator, expected = np.random.default_rng(rng), _outputs(function, data)
+    if _differences(expected, _outputs(function, data)).any():
+        raise ValueError("function gave two different outputs for the same data. Seed it, then check again.")
+    for cut in deadlines:
+        earlier, found = np.flatnonzero(ticks <= cut), []
+        outputs = {
+            "perturbed": _outputs(function, _perturb(data, ticks > cut, fixed, generator)).iloc[earlier],
+            "truncated": _outputs(function, data[ticks <= cut]),
+        }
+        for change, output in outputs.items():
+            rows, columns = np.nonzero(_differences(expected.iloc[earlier], output))
+            if len(rows):
+                first = ticks[earlier[rows]].argmin()
+                found.append((ticks[earlier[rows[first]]], int(earlier[rows[first]]), change, columns[first]))
+        if found:
+            tick, row, change, column = min(found)
+            when, until = clock.show(np.array([tick, cut])).tolist()
+            return LookaheadCheck(len(deadlines), row, expected.columns.tolist()[column], when, until, change)
+    return LookaheadCheck(len(deadlines))

@@ -1,0 +1,142 @@
+"""Rows grouped into steps, and how far the labels of those steps overlap."""
+
+import math
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from overlapstats.clock import Clock
+from overlapstats.inputs import Array, distinct
+from overlapstats.overlap import effective_sample_size
+
+
+def live_labels(start: Array, stop: Array, count: Array | None = None) -> tuple[Array, Array]:
+    """The steps at which the number of live labels changes, and that number from each on."""
+    edges, codes = distinct(np.concatenate([start, stop]))
+    opened, closed = (np.bincount(part, count, len(edges)) for part in np.split(codes, 2))
+    return edges, np.cumsum(opened - closed, dtype=float)
+
+
+def independent_labels(start: Array, stop: Array, count: Array | None = None) -> float:
+    """`n * sum(lengths) / sum(live labels per step, squared)`, for `count` copies of each label."""
+    edges, live = live_labels(start, stop, count)
+    spans = live[:-1] * np.diff(edges)
+    return float((len(start) if count is None else count.sum()) * spans.sum() / (spans @ live[:-1]))
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Runs of rows, in time order, that share a step. Without `first`, each row is a step."""
+
+    n_rows: int
+    first: Array | None = None
+
+    @classmethod
+    def of(cls, step: Array) -> "Steps":
+        first = np.flatnonzero(np.r_[True, step[1:] != step[:-1]])
+        return cls(len(step), None if len(first) == len(step) else first)
+
+    @cached_property
+    def sizes(self) -> Array:
+        return np.broadcast_to(1, self.n_rows) if self.first is None else np.diff(self.first, append=self.n_rows)
+
+    def sum(self, values: Array) -> Array:
+        return values if self.first is None else np.add.reduceat(values, self.first, axis=-1)
+
+    def to_rows(self, values: Array) -> Array:
+        """Repeat each step's value for its rows."""
+        return values if self.first is None else values.repeat(self.sizes, axis=-1)
+
+    def leading(self, values: Array) -> Array:
+        """Each step's first row."""
+        return values if self.first is None else values[..., self.first]
+
+    def typical(self, lengths: Array, count: Any = 1) -> Array:
+        """Each step's label length: the geometric mean, weighted by length since long labels weigh more."""
+        if self.first is None:
+            return lengths
+        longest: Array = np.maximum.reduceat(lengths, self.first)
+        if longest.max() == lengths.min():
+            return longest
+        weight = np.multiply(lengths, count, dtype=float)
+        mean = np.exp(self.sum(weight * np.log(lengths)) / self.sum(weight))
+        return np.where(mean > longest * (1 - 1e-9), longest, np.ceil(mean - 1e-9).astype(np.int64))
+
+
+@dataclass(frozen=True, eq=False)
+class Overlap:
+    """The occupied steps of a sample and the length of the labels that start at each.
+
+    `length` is one number or one per step. Without `positions` the steps are consecutive.
+    """
+
+    n: int
+    length: Any
+    positions: Array | None = None
+    ticks: Array | None = None
+    clock: Clock = field(default_factory=Clock)
+    unit: int = 1
+
+    @classmethod
+    def of(cls, positions: Array, lengths: Array, ticks: Array, clock: Clock) -> "Overlap":
+        n, gaps = len(positions), np.diff(positions)
+        length = int(lengths[0]) if lengths.min() == lengths.max() else lengths
+        if (gaps == 1).all():
+            return cls(n, length, None, ticks, clock)
+        return cls(n, length, positions, ticks, clock, int(np.gcd.reduce(gaps)))
+
+    @property
+    def starts(self) -> Array:
+        return np.arange(self.n) if self.positions is None else self.positions
+
+    @property
+    def times(self) -> Any:
+        return self.clock.show(self.starts if self.ticks is None else self.ticks)
+
+    @property
+    def _regular(self) -> bool:
+        return self.positions is None and isinstance(self.length, int)
+
+    def take(self, kept: Array) -> "Overlap":
+        """The steps under a mask; the others become gaps."""
+        length = self.length if isinstance(self.length, int) else self.length[kept]
+        ticks = None if self.ticks is None else self.ticks[kept]
+        return replace(self, n=int(kept.sum()), length=length, positions=self.starts[kept], ticks=ticks)
+
+    @cached_property
+    def independent(self) -> float:
+        """The number of independent steps that the overlap leaves."""
+        if self._regular:
+            return effective_sample_size(self.n, self.length)
+        return independent_labels(self.starts, self.starts + self.length)
+
+    @cached_property
+    def _covered(self) -> Array:
+        """How many occupied steps each label covers."""
+        covered: Array = np.searchsorted(self.starts, self.starts + self.length) - np.arange(self.n)
+        return covered
+
+    @cached_property
+    def horizon(self) -> float:
+        """The fixed horizon, in occupied steps, that best stands for this overlap."""
+        if self._regular:
+            return float(self.length)
+        # Solve n / independent = h - (h^2 - 1) / (3n), which is exact for a fixed horizon.
+        n, covered = self.n, self._covered
+        matched = 1.5 * n - math.sqrt(max(2.25 * n * n + 1 - 3 * n * n / self.independent, 0))
+        # A few long labels among short ones reach much further than their share of the variance suggests.
+        reach = math.exp(covered @ np.log(covered) / covered.sum())
+        return round(max(1.0, matched, reach), 4)
+
+    @cached_property
+    def grid(self) -> tuple[Array | None, int]:
+        """Where lags are counted: the spacing between steps (None if there is no gap) and the longest label."""
+        longest = -(-int(np.max(self.length)) // self.unit)
+        if self.positions is None or self.n == 1:
+            return None, longest
+        spacing = np.diff(self.positions) // self.unit
+        if np.median(spacing) > 8:  # timestamps, not a count of steps
+            return None, int(self._covered.max())
+        return (None if spacing.max() == 1 else spacing), longest

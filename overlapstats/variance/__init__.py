@@ -1,0 +1,20 @@
+"""How uncertain a dependent sum is. A method sees a (columns, steps) array and the labels' overlap."""
+
+from overlapstats.variance.base import Method, Sample, Spread
+from overlapstats.variance.benchmarks import Analytic, Independent
+from overlapstats.variance.bootstrap import BlockBootstrap
+from overlapstats.variance.calibrated import Calibrated
+from overlapstats.variance.kernels import HansenHodrick, Kernel, NeweyWest
+
+__all__ = [
+    "Analytic",
+    "BlockBootstrap",
+    "Calibrated",
+    "HansenHodrick",
+    "Independent",
+    "Kernel",
+    "Method",
+    "NeweyWest",
+    "Sample",
+    "Spread",
+]

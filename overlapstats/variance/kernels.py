@@ -1,0 +1,157 @@
+"""Weighted sums of autocovariances."""
+
+import math
+from dataclasses import KW_ONLY, dataclass
+
+import numpy as np
+
+from overlapstats.flags import NoAnswer
+from overlapstats.inputs import Array, choice, whole
+from overlapstats.steps import Overlap
+from overlapstats.variance.base import Sample, Spread, check_enough, default_window, fixed_b
+
+_CHUNK = 2**15
+
+
+def _span(overlap: Overlap, lags: int) -> int:
+    """The length of the sample, counting no gap for more than the lags can see."""
+    spacing = overlap.grid[0]
+    span = overlap.n if spacing is None else int(np.minimum(spacing, lags + 1).sum()) + 1
+    if lags >= span or (spacing is not None and lags > spacing.sum()):
+        raise NoAnswer(f"lags must be fewer than the sample's {span:,} steps; got {lags:,}. Use fewer lags.")
+    return span
+
+
+def _with_gaps(sample: Sample, lags: int) -> Array:
+    span, spacing = _span(sample.overlap, lags), sample.overlap.grid[0]
+    if spacing is None:
+        return sample.influence
+    series = np.zeros((len(sample.influence), span))
+    series[:, np.r_[0, np.minimum(spacing, lags + 1).cumsum()]] = sample.influence
+    return series
+
+
+def _bartlett(series: Array, lags: int) -> Array:
+    """The Bartlett-weighted sum of cross products, which is the mean square of moving sums: O(n) at any lag."""
+    n, window = series.shape[1], lags + 1
+    total, last = np.zeros(len(series)), np.zeros(len(series))
+    for first in range(0, n + lags, _CHUNK):
+        stop = min(first + _CHUNK, n + lags)
+        # Each moving sum is the one before it, plus the value that enters, less the value that leaves.
+        sums = np.zeros((len(series), stop - first))
+        entering, leaving = series[:, first:stop], series[:, max(first - window, 0) : max(stop - window, 0)]
+        sums[:, : entering.shape[1]] = entering
+        sums[:, sums.shape[1] - leaving.shape[1] :] -= leaving
+        sums[:, 0] += last
+        np.cumsum(sums, axis=1, out=sums)
+        total += np.vecdot(sums, sums)
+        last = sums[:, -1]
+    return total / window
+
+
+def _root(total: Array, sample: Sample) -> Array:
+    n = sample.overlap.n
+    return np.asarray(np.sqrt(np.where(total > 1e-12 * n * sample.deviation**2, total, np.nan)) / n)
+
+
+@dataclass(frozen=True)
+class NeweyWest:
+    """Newey and West's error: autocovariances weighted by `1 - k / (lags + 1)`.
+
+    There is no prewhitening and no `n / (n - 1)` factor. Gaps keep their place in time.
+
+    Args:
+        lags: By default the larger of three horizons and `1.3 * sqrt(n)`, at most half the sample.
+        critical_values: "fixed-b" allows for the noise and bias of the error; "normal" matches other software.
+
+    >>> import overlapstats as ovs
+    >>> ovs.mean([1, 2, 3, 4], horizon=2, method=NeweyWest(1)).standard_error
+    0.625
+    """
+
+    lags: int | None = None
+    _: KW_ONLY
+    critical_values: str = "fixed-b"
+
+    def __post_init__(self) -> None:
+        choice("critical_values", self.critical_values, ("fixed-b", "normal"))
+        if self.lags is not None:
+            whole("lags", self.lags, 0)
+
+    def spread(self, sample: Sample) -> Spread:
+        overlap = sample.overlap
+        if self.lags is None:
+            check_enough(overlap)
+            lags = math.ceil(default_window(overlap) * _span(overlap, overlap.grid[1] - 1) / overlap.n) - 1
+        else:
+            lags = int(self.lags)
+        series = _with_gaps(sample, lags)
+        df, scale = fixed_b((lags + 1) / series.shape[1]) if self.critical_values == "fixed-b" else (math.inf, 1.0)
+        name = f"Newey-West (Bartlett kernel, {lags} lags, no small-sample factor, {self.critical_values} critical values)"
+        return Spread(_root(_bartlett(series, lags), sample), df, name, scale, lags == 0)
+
+
+@dataclass(frozen=True)
+class HansenHodrick:
+    """Hansen and Hodrick's error: the first `horizon - 1` autocovariances, unweighted. It can be negative.
+
+    The interval uses Harvey, Leybourne and Newbold's factor and t(n - 1), so `compare(..., method=HansenHodrick())`
+    has the `statistic` and `pvalue` of R's `forecast::dm.test`.
+
+    Args:
+        kernel: "bartlett" weights those lags by `1 - k / horizon`, as `varestimator="bartlett"` does in R.
+    """
+
+    kernel: str = "truncated"
+
+    def __post_init__(self) -> None:
+        choice("kernel", self.kernel, ("truncated", "bartlett"))
+
+    def spread(self, sample: Sample) -> Spread:
+        h = sample.overlap.grid[1]
+        series = _with_gaps(sample, h - 1)
+        n = series.shape[1]
+        if h >= n:
+            raise NoAnswer(f"horizon must be shorter than the sample's {n:,} steps; got {h:,}. Use more data.")
+        total = _bartlett(series, h - 1)
+        if self.kernel == "truncated" and h > 1:  # a rectangle is the difference of two triangles
+            total = h * total - (h - 1) * _bartlett(series, h - 2)
+        harvey = math.sqrt((n + 1 - 2 * h + h * (h - 1) / n) / n)
+        name = f"Hansen-Hodrick ({self.kernel} kernel, {h - 1} lags, Harvey's factor, t critical values)"
+        return Spread(_root(total, sample), sample.overlap.n - 1, name, 1 / harvey)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """Any kernel of `arch.covariance`, with normal critical values. It does not know the horizon.
+
+    Args:
+        kernel: The name of arch's class, such as "Bartlett", "Parzen" or "QuadraticSpectral".
+        bandwidth: In arch's convention. By default it is chosen by `bandwidth_method`.
+        bandwidth_method: "newey-west" or "andrews".
+        prewhiten: Filter by a first-order autoregression first.
+    """
+
+    kernel: str = "Bartlett"
+    _: KW_ONLY
+    bandwidth: float | None = None
+    bandwidth_method: str = "newey-west"
+    prewhiten: bool = False
+
+    def spread(self, sample: Sample) -> Spread:
+        from arch.covariance import kernel, var
+
+        names = [name for name in kernel.__all__ if not name.startswith("Covariance") and name[0].isupper()]
+        estimator = getattr(kernel, choice("kernel", self.kernel, names))
+        settings = {"bandwidth": self.bandwidth, "bandwidth_method": self.bandwidth_method}
+        if self.prewhiten:
+            estimator, settings = var.PreWhitenedRecolored, settings | {"lags": 1, "kernel": self.kernel}
+        _span(sample.overlap, int(self.bandwidth or 0))
+        series = _with_gaps(
+            sample, max(int(self.bandwidth or 0), min(sample.overlap.grid[1], sample.overlap.n) - 1)
+        )
+        fits = [estimator(column, **settings) for column in series]
+        total = np.array([fit.cov.long_run.item() for fit in fits]) * series.shape[1]
+        how = "prewhitened, " * self.prewhiten + "normal critical values"
+        described = [f"{self.kernel} kernel (bandwidth {fit.bandwidth:.4g}, {how})" for fit in fits]
+        return Spread(_root(total, sample), math.inf, described, assumes_independence=self.bandwidth == 0)
