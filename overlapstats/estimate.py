@@ -20,7 +20,10 @@ FIELDS = ("value", "standard_error", "low", "high", "pvalue", "df", "n", "effect
 
 @dataclass(frozen=True)
 class Question:
-    """What was estimated, and how it is tested. `null` is None where no value means "no skill"."""
+    """What was estimated, and how it is tested. `null` is None where no value means "no skill".
+
+    `fitted` is the metric's count of estimated means and variances. `between_models` marks a difference of metrics.
+    """
 
     metric: str
     higher_is_better: bool | None = None
@@ -30,6 +33,8 @@ class Question:
     alternative: str = "two-sided"
     of_folds: bool = False
     notes: tuple[str, ...] = ()
+    fitted: int = 0
+    between_models: bool = False
 
     def __post_init__(self) -> None:
         probability("confidence_level", self.confidence_level)
@@ -37,9 +42,7 @@ class Question:
 
     @property
     def interval(self) -> str:
-        return (
-            f"{100 * self.confidence_level:g}% {'' if self.alternative == 'two-sided' else 'one-sided '}interval"
-        )
+        return f"{100 * self.confidence_level:g}% {'' if self.alternative == 'two-sided' else 'one-sided '}interval"
 
 
 class Result(NamedTuple):
@@ -203,9 +206,7 @@ class Estimate:
             support = (
                 f"no interval: {GLOSSARY[each.problem.flag]}" if each.problem else "; ".join(filter(None, details))
             )
-            lines.append(
-                plain(f"The {self.question.metric} {of} was {value} ({support}) on {self._sample(each)}.")
-            )
+            lines.append(plain(f"The {self.question.metric} {of} was {value} ({support}) on {self._sample(each)}."))
         return "\n".join(lines)
 
     def _sample(self, result: Result) -> str:

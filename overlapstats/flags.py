@@ -46,7 +46,8 @@ def episode(influence: Array, horizon: float) -> tuple[Array, int, Array]:
 def _block_means(influence: Array, count: int) -> Array:
     edges = np.linspace(0, influence.shape[1], count + 1).astype(int)
     means: Array = np.add.reduceat(influence, edges[:-1], axis=1) / np.diff(edges)
-    return means - np.mean(means, axis=1, keepdims=True)
+    means -= means.mean(axis=1, keepdims=True)
+    return means
 
 
 @np.errstate(invalid="ignore", divide="ignore")

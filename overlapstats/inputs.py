@@ -55,7 +55,7 @@ def floats(name: str, values: Any) -> Array:
     """Read numbers as float64, with missing values as NaN. The result may share memory with the input."""
     try:
         if isinstance(values, np.ma.MaskedArray):
-            values = values.astype(float).filled(np.nan)
+            values = np.ma.filled(values.astype(float), np.nan)
         array = np.asarray(values)
         if array.dtype == object:
             array = np.where(pd.isna(array), np.nan, array)
@@ -146,8 +146,7 @@ def paired(arguments: list[Columns]) -> list[Columns]:
                 f"{arguments[0].n_rows:,}. Pass the same rows in both."
             )
     return [
-        each if each.index is None else each.take(positions_in(each.argument, each.index, index))
-        for each in arguments
+        each if each.index is None else each.take(positions_in(each.argument, each.index, index)) for each in arguments
     ]
 
 
@@ -156,9 +155,7 @@ def distinct(values: Array) -> tuple[Array, Array]:
     if (values[1:] >= values[:-1]).all():
         first = np.flatnonzero(np.r_[True, values[1:] != values[:-1]])
         rank = np.arange(len(first))
-        return values[first], rank if len(first) == len(values) else rank.repeat(
-            np.diff(first, append=len(values))
-        )
+        return values[first], rank if len(first) == len(values) else rank.repeat(np.diff(first, append=len(values)))
     low = int(values.min())
     span = int(values.max()) - low + 1
     if span <= 4 * len(values):

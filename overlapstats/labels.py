@@ -79,9 +79,7 @@ class Labels:
                 self._check_steps()
             self.stop = own_stops(self.step, self.entity_codes, horizon + extra)
         else:
-            self._set_ends(
-                self._times("end", end) if horizon is None else clock.shift(self._start, horizon), extra
-            )
+            self._set_ends(self._times("end", end) if horizon is None else clock.shift(self._start, horizon), extra)
         self._available = None if available is None else self._read_available(available, extra)
 
     def _rows(self, name: str, values: Any) -> Any:
@@ -115,9 +113,7 @@ class Labels:
         if (bad := bad if self.known is None else bad & self.known).any():
             row = int(bad.argmax())
             start, got = self.clock.show(np.array([self._start[row], ticks[row]]))
-            raise ValueError(
-                f"{name} must {rule}; row {row} has start {start} and {name} {got}. Correct or drop it."
-            )
+            raise ValueError(f"{name} must {rule}; row {row} has start {start} and {name} {got}. Correct or drop it.")
 
     def _set_ends(self, end: Array, extra: int) -> None:
         self._refuse(end + extra <= self._start, "come after start", "end", end)
@@ -264,9 +260,9 @@ def check_integer_steps(times: Array) -> None:
 def _steps(start: Array, clock: Clock, calendar: Any) -> tuple[Clock, Array]:
     if isinstance(calendar, Clock):  # that of a larger sample, of which these rows are part
         times, codes = distinct(start)
-        return calendar, start if calendar.steps is None else (
-            np.searchsorted(calendar.steps, times, "right") - 1
-        )[codes]
+        return calendar, start if calendar.steps is None else (np.searchsorted(calendar.steps, times, "right") - 1)[
+            codes
+        ]
     if calendar is None and not clock.dated:
         return clock, start
     times, codes = distinct(start)

@@ -14,9 +14,7 @@ from overlapstats.output import check_target, plain, text_table
 def _read(arguments: dict[str, Any]) -> Any:
     from overlapstats.frames.files import Dialect, read_rows
 
-    dialect = Dialect(
-        **{field.name: arguments[field.name] for field in fields(Dialect) if field.name in arguments}
-    )
+    dialect = Dialect(**{field.name: arguments[field.name] for field in fields(Dialect) if field.name in arguments})
     return read_rows(arguments["file"], dialect, arguments["time"], arguments["end"], arguments["entity"])
 
 
@@ -111,11 +109,7 @@ def evaluate(
                 found.record(opened.family(family))
         if report:
             found.report(report)
-    shown = (
-        frame.drop(columns=["df", "method", "naive_standard_error"]).map(o.short).to_dict("records")
-        if by
-        else None
-    )
+    shown = frame.drop(columns=["df", "method", "naive_standard_error"]).map(o.short).to_dict("records") if by else None
     o.show(found if shown is None else text_table(shown), frame, format)
     if format is not o.Form.table:
         print(plain(f"models: {', '.join(map(str, found.models))}"), file=sys.stderr)
@@ -158,7 +152,9 @@ def ess(
         text = f"{n:,} labels of {horizon:,} steps, worth {size:,.1f} independent labels (overlap alone)"
     else:
         raise ValueError("ess needs either a FILE, or --n and --horizon.")
-    text += f"\nthe error of their mean is {(n / size) ** 0.5:.1f}x the independent-rows figure; a score's own may differ"
+    text += (
+        f"\nthe error of their mean is {(n / size) ** 0.5:.1f}x the independent-rows figure; a score's own may differ"
+    )
     o.show(text, pd.DataFrame({"n": [n], "effective_sample_size": [size]}), format)
 
 
@@ -170,9 +166,7 @@ def splits(
     end: o.End = None,
     entity: o.Entity = None,
     closed: o.Closed = None,
-    kind: Annotated[
-        str, Option(metavar="walk-forward|purged|combinatorial", help="The splitter.")
-    ] = "walk-forward",
+    kind: Annotated[str, Option(metavar="walk-forward|purged|combinatorial", help="The splitter.")] = "walk-forward",
     n_splits: Annotated[int | None, Option(metavar="N", help="The folds; the groups, if combinatorial.")] = None,
     n_test_groups: Annotated[int, Option(metavar="N", help="Combinatorial only.")] = 2,
     test_size: Annotated[int | None, Option(metavar="N", help="Walk-forward only, in steps.")] = None,

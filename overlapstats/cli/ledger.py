@@ -25,9 +25,7 @@ FamilyName = Annotated[str | None, Option("--family", metavar="NAME", help="Need
 
 def _family(ledger: Any, name: str | None) -> Any:
     if name is None and len(names := ledger.families()) != 1:
-        raise ValueError(
-            f"Choose one of {names} with --family." if names else "The ledger is empty: it has no trials."
-        )
+        raise ValueError(f"Choose one of {names} with --family." if names else "The ledger is empty: it has no trials.")
     return ledger.family(names[0] if name is None else name)
 
 
@@ -53,9 +51,7 @@ def record(
     name: Annotated[str, Argument(help="The trial's name.", show_default=False)],
     family: Annotated[str, Option(metavar="NAME", help="The trial's family.")] = "default",
     pvalue: Annotated[float | None, Option(metavar="P", help="Its raw p-value.")] = None,
-    value: Annotated[
-        float | None, Option(metavar="X", help="Its score. With neither, it counts as failed.")
-    ] = None,
+    value: Annotated[float | None, Option(metavar="X", help="Its score. With neither, it counts as failed.")] = None,
     params: Annotated[str, Option(metavar="JSON", help="Its parameters.")] = "{}",
 ) -> None:
     """Record one trial."""
@@ -71,9 +67,7 @@ def record(
 @app.command("import")
 def import_(
     path: LedgerPath,
-    file: Annotated[
-        str, Argument(help="A ledger export; or, with --family, a table of trials.", show_default=False)
-    ],
+    file: Annotated[str, Argument(help="A ledger export; or, with --family, a table of trials.", show_default=False)],
     family: Annotated[str | None, Option(metavar="NAME", help="The family for a table of trials.")] = None,
     sep: o.Sep = None,
     decimal: o.Decimal = ".",
@@ -107,9 +101,7 @@ def audit(
     path: LedgerPath,
     family: FamilyName = None,
     method: Annotated[str, Option(metavar="NAME", help="holm, bonferroni, hochberg, bh or by.")] = "holm",
-    require: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Exit with 1 unless this trial survives.")
-    ] = None,
+    require: Annotated[list[str] | None, Option(metavar="NAME", help="Exit with 1 unless this trial survives.")] = None,
     format: o.Format = o.Form.table,
     report: o.Report = None,
 ) -> None:
@@ -135,9 +127,7 @@ def verify(
 
 
 @app.command()
-def export(
-    path: LedgerPath, file: Annotated[str, Argument(help="A .csv or .json file.", show_default=False)]
-) -> None:
+def export(path: LedgerPath, file: Annotated[str, Argument(help="A .csv or .json file.", show_default=False)]) -> None:
     """Write every entry to a file that import reads back whole."""
     with ovs.Ledger(path, create=False) as ledger:
         print(plain(f"wrote {ledger.export(file)}"))

@@ -27,9 +27,7 @@ def first_rows(frame: Any) -> Any:
 
 def _survey(part: Any, layout: Layout) -> tuple[Any, set[Any]]:
     """A partition's distinct times, and the models that it has values for."""
-    return part[layout.time].drop_duplicates(), {
-        name for name, key in layout.models.items() if part[key].notna().any()
-    }
+    return part[layout.time].drop_duplicates(), {name for name, key in layout.models.items() if part[key].notna().any()}
 
 
 def _counted(step: Array, stop: Array, count: Array | None = None) -> Any:
@@ -104,9 +102,7 @@ class OnCluster:
         times = pd.concat([each for each, _ in surveys if len(each)], ignore_index=True)
         absent = frozenset(layout.models).difference(*(seen for _, seen in surveys))
         # The distinct times alone settle the clock, and raise the errors that the whole table would.
-        horizon = (
-            layout.horizon if layout.end is None else pd.Timedelta(1) if times.dtype.kind not in "iuf" else None
-        )
+        horizon = layout.horizon if layout.end is None else pd.Timedelta(1) if times.dtype.kind not in "iuf" else None
         ticks = read_times("time", times)[0]
         grid = Labels(
             times, horizon=horizon, end=ticks + (ticks != UNKNOWN) if horizon is None else None, calendar=calendar
@@ -137,9 +133,7 @@ class OnCluster:
                 counted = balanced if is_balanced else list(_entity_labels(parts, entities, occupied, horizon))
         step, stop, count = _counted(*np.hstack(counted))
         lengths = stop - step
-        overlap = Overlap.of(
-            occupied, Steps.of(step).typical(lengths, count), grid.clock.time(occupied), grid.clock
-        )
+        overlap = Overlap.of(occupied, Steps.of(step).typical(lengths, count), grid.clock.time(occupied), grid.clock)
         span, size = (int(lengths.min()), int(lengths.max())), independent_labels(step, stop, count)
         return Summary(rows, overlap, None if entities is None else len(entities), span, size)
 

@@ -33,9 +33,7 @@ def _of_numbers(name: str, numbers: Any, pattern: str | None) -> Any:
             )
         for other, width in (("%y%m%d", 6), ("%d%m%Y", 8), ("%m%d%Y", 8)):
             if numbers.min() > 10 ** (width - 4) and _parse(digits.str.zfill(width), other).notna().all():
-                raise ValueError(
-                    f"{where}, which may be a date. Pass --date-format {other}, or --date-format steps."
-                )
+                raise ValueError(f"{where}, which may be a date. Pass --date-format {other}, or --date-format steps.")
     return numbers
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from overlapstats.frames.evaluate import evaluate
+from overlapstats.frames.calls import evaluate
 from overlapstats.ledger import Ledger
 from overlapstats.output import check_target, plain
 from overlapstats.splits import WalkForward
@@ -27,9 +27,7 @@ def forecasts() -> Any:
     ).dropna()
     X, y = np.c_[np.ones(len(table)), np.log(table[past.columns])], np.log(table["y"].to_numpy())
     folds = []
-    for fold, (train, test) in enumerate(
-        WalkForward(min_train_size=1000, test_size=252, horizon=HORIZON).split(table)
-    ):
+    for fold, (train, test) in enumerate(WalkForward(min_train_size=1000, test_size=252, horizon=HORIZON).split(table)):
         weights = np.linalg.lstsq(X[train], y[train])[0]
         correction = np.exp(y[train] - X[train] @ weights).mean()  # from the mean of logs back to the mean
         folds.append(table.iloc[test].assign(har=np.exp(X[test] @ weights) * correction, fold=fold))

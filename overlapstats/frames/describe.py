@@ -16,9 +16,7 @@ from overlapstats.output import digits, p_text, plain, text_table
 
 def rows_of(table: Any, key: str, estimate: Estimate) -> Any:
     """The rows of an evaluation's table that belong to one estimate, best first."""
-    rows = table[
-        (table["metric"] == key) & (table["baseline"].notna() == (estimate.results[0].baseline is not None))
-    ]
+    rows = table[(table["metric"] == key) & (table["baseline"].notna() == (estimate.results[0].baseline is not None))]
     return rows.reset_index(drop=True).sort_values(
         "value", ascending=estimate.question.higher_is_better is False, kind="stable"
     )
@@ -26,6 +24,14 @@ def rows_of(table: Any, key: str, estimate: Estimate) -> Any:
 
 def tested(scores: Scores) -> Estimate:
     return scores.differences or scores.own
+
+
+def decided(rows: Any, estimate: Estimate) -> tuple[Any, Any]:
+    """The rows that are significantly better than the null after adjustment, and those that are worse."""
+    question = estimate.question
+    gain = (rows["value"] - (question.null or 0)) * (-1 if question.higher_is_better is False else 1)
+    significant = rows["adjusted_pvalue"] <= 1 - question.confidence_level
+    return rows[significant & (gain > 0)], rows[significant & (gain < 0)]
 
 
 def verdict(key: str, scores: dict[str, Scores], table: Any) -> str:
@@ -37,24 +43,18 @@ def verdict(key: str, scores: dict[str, Scores], table: Any) -> str:
             alone = verdict(key, {key: Scores.of(scores[key].own, None)}, table)
             return plain(f"{alone} No difference from {estimate.results[0].baseline} can be tested.")
         return plain(f"No interval or verdict is possible for {question.metric}. {estimate.results[0].problem}")
-    sign = -1 if question.higher_is_better is False else 1
-    gain = sign * (answered["value"] - (question.null or 0))
-    significant = answered["adjusted_pvalue"] <= 1 - question.confidence_level
-    winners, n_losers = answered[significant & (gain > 0)], (significant & (gain < 0)).sum()
+    winners, losers = decided(rows, estimate)
+    n_losers = len(losers)
     row = (winners if len(winners) else answered).iloc[0]
     baseline, word = row["baseline"], "highest" if question.higher_is_better is None else "best"
     value, low, high = digits(row[["value", "low", "high"]], row["standard_error"])
-    figures = (
-        f"{value} ({question.interval} {low} to {high}{p_text(row['adjusted_pvalue'], ', Holm-adjusted p = ')})"
-    )
+    figures = f"{value} ({question.interval} {low} to {high}{p_text(row['adjusted_pvalue'], ', Holm-adjusted p = ')})"
     figures = figures if baseline is None else f"a difference of {figures}"
     if question.null is None:
         leader = f"{row['model']} has" if len(rows) == 1 else f"the {word} is {row['model']}, with"
         return plain(f"On {question.metric}, {leader} {figures}; without a baseline nothing is tested.")
     better, worse = ("above", "below") if question.higher_is_better is None else ("better than", "worse")
-    claim = (
-        f"significantly {better} {f'the no-skill value of {question.null:g}' if baseline is None else baseline}"
-    )
+    claim = f"significantly {better} {f'the no-skill value of {question.null:g}' if baseline is None else baseline}"
     if len(rows) == 1:
         claim = f"{row['model']} is {'' if len(winners) else 'not '}{claim}{f' (it is {worse})' * bool(n_losers)}, with"
         return plain(f"On {question.metric}, {claim} {figures}.")
@@ -113,7 +113,8 @@ def data_lines(scores: dict[str, Scores], layout: Layout, source: Source | None,
     lengths = " to ".join(f"{each:,}" for each in dict.fromkeys(summary.lengths))
     described = [
         f"{summary.rows:,} rows on {summary.overlap.n:,} steps ({first} to {last}){entities}",
-        f"labels of {lengths} step{'s' * (lengths != '1')}, worth {summary.independent_labels:,.1f} independent labels by their overlap alone",
+        f"labels of {lengths} step{'s' * (lengths != '1')}, "
+        f"worth {summary.independent_labels:,.1f} independent labels by their overlap alone",
     ]
     return [plain(line) for line in (*described, *lines)]
 
@@ -135,9 +136,7 @@ def legend(table: Any) -> list[str]:
 
 def as_text(scores: dict[str, Scores], table: Any, layout: Layout, source: Source | None, most: int = 30) -> str:
     def wrapped(lines: list[str]) -> str:
-        return "\n".join(
-            textwrap.fill(line, 110, subsequent_indent="  ", break_on_hyphens=False) for line in lines
-        )
+        return "\n".join(textwrap.fill(line, 110, subsequent_indent="  ", break_on_hyphens=False) for line in lines)
 
     parts = [
         wrapped([verdict(key, scores, table) for key in scores]),

@@ -20,7 +20,7 @@ from overlapstats.frames.source import InMemory, Source
 from overlapstats.inputs import choice
 from overlapstats.ledger import Family
 from overlapstats.metrics import Metric
-from overlapstats.multiple import ConfidenceSet, adjust_pvalues, confidence_set
+from overlapstats.multiple import ConfidenceSet, adjust_pvalues, bars_for, confidence_set
 from overlapstats.multiple.confidence_set import MAX_MODELS
 from overlapstats.output import write_text
 from overlapstats.report.pages import write_page
@@ -82,11 +82,11 @@ class Evaluation:
     def _table(self) -> Any:
         table = _frame(self._scores)
         paired, adjusted = table["baseline"].notna(), np.full(len(table), np.nan)
-        has_null = table["metric"].map(
-            {key: each.own.question.null is not None for key, each in self._scores.items()}
-        )
+        bars, alpha = adjusted.copy(), 1 - next(iter(self.scores.values())).question.confidence_level
+        has_null = table["metric"].map({key: each.own.question.null is not None for key, each in self._scores.items()})
         for family in (paired, ~paired & has_null):
-            adjusted[family] = adjust_pvalues(table["pvalue"][family].to_numpy())
+            raw = table["pvalue"][family].to_numpy()
+            adjusted[family], bars[family] = adjust_pvalues(raw), alpha * bars_for(raw, len(raw), "holm")
         sets = {(key, name): False for key, each in self.confidence_sets.items() for name in each.names}
         sets |= {(key, name): True for key, each in self.confidence_sets.items() for name in each.included}
         inside = [
@@ -95,7 +95,10 @@ class Evaluation:
         ]
         size = np.nan if self._source is None else self._source.summary.independent_labels
         return table.assign(
-            adjusted_pvalue=adjusted, in_confidence_set=pd.Series(inside, dtype=object), labels_effective_n=size
+            adjusted_pvalue=adjusted,
+            threshold=bars,
+            in_confidence_set=pd.Series(inside, dtype=object),
+            labels_effective_n=size,
         )
 
     def to_frame(self) -> Any:
@@ -155,9 +158,7 @@ class Evaluation:
 
     def export(self, path: str | os.PathLike[str]) -> Path:
         """Write `to_text` to a .md, .tex, .csv or .json file."""
-        return write_text(
-            path, self.to_text(_FORMS[choice("The file's ending", Path(path).suffix.lower(), _FORMS)])
-        )
+        return write_text(path, self.to_text(_FORMS[choice("The file's ending", Path(path).suffix.lower(), _FORMS)]))
 
     def report(self, path: str | os.PathLike[str]) -> Path:
         """Write one self-contained HTML page."""

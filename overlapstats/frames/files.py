@@ -53,14 +53,10 @@ def _numbers(name: str, text: Any, dialect: Dialect) -> Any:
     codes, uniques = pd.factorize(text)
     cells = pd.Series(uniques).astype(str).str.strip()
     present = ~cells.str.lower().isin(_MISSING)
-    looks = cells.str.fullmatch(
-        r"[-+\u2212(]?[$€£]?\s?[-+]?[\d.,'\s\u00a0\u202f]*\d[.,]?([eE][-+]?\d+)?\s?[%$€£)-]?"
-    )
+    looks = cells.str.fullmatch(r"[-+\u2212(]?[$€£]?\s?[-+]?[\d.,'\s\u00a0\u202f]*\d[.,]?([eE][-+]?\d+)?\s?[%$€£)-]?")
     if present.any() and (looks[present].mean() <= 0.5 or cells[present].str.fullmatch(r"\d+\.\d+\.\d+").all()):
-        return pd.Series(np.append(cells.to_numpy(object), None)[codes], text.index)
-    plain = cells.str.replace(dialect.thousands or "", "", regex=False).str.replace(
-        dialect.decimal, ".", regex=False
-    )
+        return pd.Series(cells.array.take(codes, allow_fill=True), text.index)
+    plain = cells.str.replace(dialect.thousands or "", "", regex=False).str.replace(dialect.decimal, ".", regex=False)
     numbers = pd.to_numeric(plain.str.removesuffix("%").where(present), errors="coerce").astype(float)
     numbers /= np.where(cells.str.endswith("%"), 100, 1)
     if (bad := np.append(present & numbers.isna(), False)[codes]).any():
@@ -78,9 +74,7 @@ def _read_text(data: bytes, dialect: Dialect, text_columns: list[str]) -> Any:
     try:
         text = data.decode(dialect.encoding)
     except LookupError:
-        raise ValueError(
-            f"--encoding must name a text encoding, such as cp1252; got {dialect.encoding!r}."
-        ) from None
+        raise ValueError(f"--encoding must name a text encoding, such as cp1252; got {dialect.encoding!r}.") from None
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise ValueError(
@@ -125,9 +119,7 @@ def _read_text(data: bytes, dialect: Dialect, text_columns: list[str]) -> Any:
     frame.index += header_line + 1
     frame = frame.dropna(how="all")
     frame = frame.iloc[: max(len(frame) - dialect.skip_footer, 0)]
-    totals = [
-        cell for row in frame.iloc[-1:, :3].to_numpy() for cell in row if _TOTAL.fullmatch(str(cell).strip())
-    ]
+    totals = [cell for row in frame.iloc[-1:, :3].to_numpy() for cell in row if _TOTAL.fullmatch(str(cell).strip())]
     if totals and not frame.iloc[:-1, :3].isin(totals).any(axis=None):  # an entity may be called Total
         raise ValueError(f"Line {frame.index[-1]} is a total, not an observation. Pass --skip-footer 1.")
     for name in frame.columns[[dtype.kind not in "fiub" for dtype in frame.dtypes]]:

@@ -166,9 +166,7 @@ def choose_models(table: Table, layout: Layout, models: Any, baseline: Any) -> L
     """Take the named models, or else every numeric column that has no other role, and say which were passed over."""
     roles = {layout.y, layout.time, layout.end, layout.entity, layout.fold}
     if models is not None:
-        chosen = {
-            name: column(table, "models", name) for name in ([models] if isinstance(models, str) else models)
-        }
+        chosen = {name: column(table, "models", name) for name in ([models] if isinstance(models, str) else models)}
     else:
         others = [name for name in table if name not in roles]
         chosen = {name: name for name in others if _is_model(table, layout, name)}
@@ -176,18 +174,14 @@ def choose_models(table: Table, layout: Layout, models: Any, baseline: Any) -> L
         if passed := [
             str(name)
             for name in others
-            if name not in chosen
-            and _kind(table[name]) in "fiub"
-            and not re.match(r"Unnamed: |index$|$", str(name))
+            if name not in chosen and _kind(table[name]) in "fiub" and not re.match(r"Unnamed: |index$|$", str(name))
         ]:
             shown = ", ".join(passed[:6]) + f" and {len(passed) - 6} more" * (len(passed) > 6)
             layout = replace(layout, notes=(*layout.notes, f"not taken as models: {shown}"))
     if (base := column(table, "baseline", baseline)) is not None:
         chosen = {baseline if each == base else name: each for name, each in chosen.items()} | {baseline: base}
     if not chosen or layout.y in chosen.values():
-        raise ValueError(
-            f"models must name numeric columns other than y; got {list(chosen)} among {list(table)[:30]}."
-        )
+        raise ValueError(f"models must name numeric columns other than y; got {list(chosen)} among {list(table)[:30]}.")
     return replace(layout, models=chosen, baseline=baseline)
 
 

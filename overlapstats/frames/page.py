@@ -66,8 +66,10 @@ def sections(
 ) -> dict[str, list[Any]]:
     key = next(iter(scores))
     main = describe.tested(scores[key])
-    ranked = [main.results[i] for i in describe.rows_of(table, key, main).index]
-    leaders = [each for each in ranked if each.problem is None and each.influence is not None][:1]
+    order = describe.rows_of(table, key, main)
+    ranked = [main.results[i] for i in order.index]
+    named = [main.results[i] for i in describe.decided(order, main)[0].index]  # the model that the verdict names
+    leaders = [each for each in named + ranked if each.problem is None and each.influence is not None][:1]
     best = replace(main, results=tuple(leaders), single=True) if leaders else None
     rows = source if isinstance(source, InMemory) else None
     verdicts: list[Any] = []
@@ -84,10 +86,13 @@ def sections(
                 describe.result_rows(describe.rows_of(table, name, estimate), estimate),
             ]
     level, shown = main.question.confidence_level, [each.name for each in ranked[:6]]
-    sizes = f"Omitted rows: up to {table['omitted'].max():,} for one model."
+    family = table[table["baseline"].notna() == (scores[key].differences is not None)]
+    omitted = table["omitted"].max()
+    sizes = f"Up to {omitted:,} rows were omitted for a model." if omitted else "No row was omitted."
     if best and best.effective_n > 0:
         sizes += plain(
-            f" The score of {best.names[0]} is worth {best.effective_n:,.0f} independent steps: that many would give its error."
+            f" The score of {best.names[0]} is worth {best.effective_n:,.0f} independent steps: "
+            "that many would give its error."
         )
     return {
         "Verdict": verdicts,
@@ -100,12 +105,12 @@ def sections(
         "Concentration in time": [
             _concentration(best) if best else "There is no series of scores to show.",
             best and figure(plots.cumulative, main),
-            rows and layout.fold is not None and figure(plots.folds, by("fold", models=shown)),
+            rows and layout.fold is not None and figure(plots.folds, by("fold", models=shown), models=shown),
         ],
         "Every trial": [
             *trials,
             *describe.legend(table),
-            table["adjusted_pvalue"].notna().any() and figure(plots.pvalues, table, confidence_level=level),
+            family["adjusted_pvalue"].notna().any() and figure(plots.pvalues, family, confidence_level=level),
         ],
         "Not checked": list(_NOT_CHECKED),
         "Provenance": [

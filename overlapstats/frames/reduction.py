@@ -52,9 +52,7 @@ def empty_models(data: Data) -> frozenset[object]:
     )
 
 
-def reduce_models(
-    metric: Metric, data: Data, absent: frozenset[object], at_once: int = 128
-) -> Iterator[ModelSums]:
+def reduce_models(metric: Metric, data: Data, absent: frozenset[object], at_once: int = 128) -> Iterator[ModelSums]:
     """Where no value is missing, each model's rows are summed once and serve all three uses."""
     alone = replace(data, columns={role: each for role, each in data.columns.items() if role != "baseline"})
     common, base, base_sums = _common_rows(data, absent), None, None
@@ -68,9 +66,7 @@ def reduce_models(
         names = base.names * len(block.names)
         if block.usable is None and base.usable is None:
             return replace(own, baseline_names=names, sides=own.sides + base_sums.sides)
-        shared = replace(
-            block, baseline=base.prediction, baseline_names=names, usable=both(block.usable, base.usable)
-        )
+        shared = replace(block, baseline=base.prediction, baseline_names=names, usable=both(block.usable, base.usable))
         return reduce_rows(metric, shared, data.steps)
 
     for block in alone.blocks(at_once):

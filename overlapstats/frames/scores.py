@@ -44,7 +44,5 @@ def score_models(source: Source, metric: Metric, method: Method, level: float, b
         for results, question, sums in zip(found, questions, block, strict=True):
             if sums is not None and not (question is paired and sums.names == [baseline]):
                 results += infer(question, metric, sums, summary.overlap, summary.rows, method, np.subtract)
-    own, differences, common = (
-        Estimate(q, tuple(results), False) for q, results in zip(questions, found, strict=True)
-    )
+    own, differences, common = (Estimate(q, tuple(results), False) for q, results in zip(questions, found, strict=True))
     return Scores.of(own, differences, common if common.results else None)

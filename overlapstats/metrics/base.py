@@ -55,6 +55,7 @@ class Metric:
         unit: What one observation is: a "row", a "step", or the whole "sample" for pooled ranks.
         pool: Makes per-step statistics additive once all steps are known, where `sums` alone would lose precision.
         statistic: Any function of the rows, in place of `sums`. It can only be bootstrapped.
+        fitted: How many means and variances it estimates along the way. Each costs one independent step.
     """
 
     name: str
@@ -66,6 +67,7 @@ class Metric:
     unit: Literal["row", "step", "sample"] = "row"
     pool: Callable[[list[Array]], list[Array]] = list
     statistic: Callable[[Array, Array], Any] | None = None
+    fitted: int = 0
 
     @classmethod
     def from_loss(
@@ -105,9 +107,7 @@ class Metric:
     ) -> "Metric":
         """Any number `statistic(y, prediction)`, such as a median error. Use it with `BlockBootstrap`."""
         title = name or _name(statistic, "statistic")
-        return cls(
-            title, lambda rows: [], higher_is_better=higher_is_better, no_skill=no_skill, statistic=statistic
-        )
+        return cls(title, lambda rows: [], higher_is_better=higher_is_better, no_skill=no_skill, statistic=statistic)
 
 
 def _name(function: Any, default: str) -> str:

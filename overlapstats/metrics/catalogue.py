@@ -36,14 +36,14 @@ METRICS = {
     "brier": Metric("Brier score", losses.brier, bounds=(0, 1)),
     "accuracy": _rate("accuracy", losses.accuracy),
     "hit_rate": _rate("hit rate", losses.hit_rate, no_skill=0.5),
-    "auc": _rate("AUC", ranks.auc, no_skill=0.5, unit="sample"),
+    "auc": _rate("AUC", ranks.auc, no_skill=0.5, unit="sample", fitted=2),
     "pearson": _correlation(
-        "Pearson correlation", moments.co_moments, moments.correlation, pool=moments.pool_co_moments
+        "Pearson correlation", moments.co_moments, moments.correlation, pool=moments.pool_co_moments, fitted=4
     ),
-    "spearman": _correlation("Spearman correlation", ranks.spearman, unit="sample"),
+    "spearman": _correlation("Spearman correlation", ranks.spearman, unit="sample", fitted=4),
     "ic": _correlation("IC", moments.ic, unit="step"),
     "rank_ic": _correlation("rank IC", ranks.rank_ic, unit="step"),
-    "sharpe": Metric("Sharpe ratio", moments.returns, moments.sharpe, True, 0.0, unit="step"),
+    "sharpe": Metric("Sharpe ratio", moments.returns, moments.sharpe, True, 0.0, unit="step", fitted=1),
     "r2": Metric(
         "R-squared against the sample mean",
         moments.r2_moments,
@@ -52,6 +52,7 @@ METRICS = {
         no_skill=0.0,
         bounds=(-math.inf, 1),
         pool=moments.pool_r2,
+        fitted=2,
     ),
 }
 

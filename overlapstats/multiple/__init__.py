@@ -1,6 +1,6 @@
 """Many models at once."""
 
-from overlapstats.multiple.adjust import METHODS, adjust_pvalues, thresholds
+from overlapstats.multiple.adjust import METHODS, adjust_pvalues, bars_for
 from overlapstats.multiple.confidence_set import ConfidenceSet, confidence_set
 from overlapstats.multiple.overfitting import Overfitting, deflated_sharpe, overfitting_probability
 from overlapstats.multiple.step_down import StepDown, step_down
@@ -15,5 +15,5 @@ __all__ = [
     "deflated_sharpe",
     "overfitting_probability",
     "step_down",
-    "thresholds",
+    "bars_for",
 ]

@@ -21,13 +21,24 @@ def _method(method: Any) -> str:
     return choice("method", _ALIASES.get(name, name), METHODS)
 
 
-def thresholds(count: int, n_trials: int, method: str) -> Array:
+def _thresholds(count: int, n_trials: int, method: str) -> Array:
     """The bar for each of the `count` smallest p-values, as a share of the level."""
     rank, method = np.arange(1, count + 1), _method(method)
     if method in ("bh", "by"):
         harmonic = special.digamma(n_trials + 1) + np.euler_gamma if method == "by" else 1
         return np.asarray(rank / n_trials / harmonic)
     return np.full(count, 1 / max(n_trials, 1)) if method == "bonferroni" else 1 / (n_trials + 1 - rank)
+
+
+def _tested(pvalues: Array) -> Array:
+    return np.argsort(pvalues)[: np.count_nonzero(~np.isnan(pvalues))]
+
+
+def bars_for(pvalues: Array, n_trials: int, method: str) -> Array:
+    """The bar that each raw p-value is held to at its rank, as a share of the level."""
+    order, bars = _tested(pvalues), np.full(len(pvalues), np.nan)
+    bars[order] = _thresholds(len(order), n_trials, method)
+    return bars
 
 
 def adjust_pvalues(pvalues: Any, method: str = "holm", *, n_trials: int | None = None) -> Any:
@@ -45,14 +56,10 @@ def adjust_pvalues(pvalues: Any, method: str = "holm", *, n_trials: int | None =
     raw, method = floats("pvalues", pvalues), _method(method)
     if raw.ndim != 1 or (raw < 0).any() or (raw > 1).any():
         got = f"shape {raw.shape}" if raw.ndim != 1 else raw[(raw < 0) | (raw > 1)][0]
-        raise ValueError(
-            f"pvalues must be one column of numbers from 0 to 1, or NaN for a failed trial; got {got}."
-        )
+        raise ValueError(f"pvalues must be one column of numbers from 0 to 1, or NaN for a failed trial; got {got}.")
     size = len(raw) if n_trials is None else whole("n_trials", n_trials, len(raw))
-    order = np.argsort(raw)[: np.count_nonzero(~np.isnan(raw))]
-    scaled = np.minimum(raw[order] / thresholds(len(order), size, method), 1)
+    order = _tested(raw)
+    scaled = np.minimum(raw[order] / _thresholds(len(order), size, method), 1)
     adjusted = np.full(len(raw), np.nan)
-    adjusted[order] = (
-        np.maximum.accumulate(scaled) if method == "holm" else np.minimum.accumulate(scaled[::-1])[::-1]
-    )
+    adjusted[order] = np.maximum.accumulate(scaled) if method == "holm" else np.minimum.accumulate(scaled[::-1])[::-1]
     return pd.Series(adjusted, pvalues.index, name=pvalues.name) if isinstance(pvalues, pd.Series) else adjusted

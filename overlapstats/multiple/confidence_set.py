@@ -128,12 +128,10 @@ def confidence_set(
     [2]
     """
     probability("confidence_level", confidence_level)
-    shape = getattr(losses, "shape", ())
+    shape: Any = getattr(losses, "shape", ())
     count = shape[1] if len(shape) == 2 else len(getattr(losses, "results", ()))
     if count > MAX_MODELS:
-        raise ValueError(
-            f"losses may hold at most {MAX_MODELS:,} models; got {count:,}. Screen them with step_down."
-        )
+        raise ValueError(f"losses may hold at most {MAX_MODELS:,} models; got {count:,}. Screen them with step_down.")
     found = read_losses(losses, None, horizon, labels, higher_is_better)
     series, overlap = shared_steps(found.results)
     sign = -1 if found.question.higher_is_better else 1

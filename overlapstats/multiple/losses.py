@@ -45,9 +45,7 @@ def shared_steps(results: list[Result] | tuple[Result, ...]) -> tuple[Array, Ove
     """The (models, steps) influence series, with zeros where a model has no score, and the steps of all."""
     for each in results:
         if each.influence is None:
-            raise ValueError(
-                f"Model {each.name!r} has no score per step. Leave it out, or use the default method."
-            )
+            raise ValueError(f"Model {each.name!r} has no score per step. Leave it out, or use the default method.")
     overlaps = list(dict.fromkeys(each.overlap for each in results))
     if len(overlaps) == 1:
         return np.array([each.influence for each in results]), overlaps[0]

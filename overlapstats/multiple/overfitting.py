@@ -68,9 +68,7 @@ def deflated_sharpe(
     """
     found = read_losses(returns, None, horizon, labels, True)
     if found.question.metric not in ("mean", METRICS["sharpe"].name):
-        raise ValueError(
-            f"returns must be returns or their Sharpe ratios; got an estimate of {found.question.metric}."
-        )
+        raise ValueError(f"returns must be returns or their Sharpe ratios; got an estimate of {found.question.metric}.")
     n_trials = len(found.results) if n_trials is None else whole("n_trials", n_trials, len(found.results))
     results = [_sharpe_of(each) for each in found.results] if found.question.metric == "mean" else found.results
     usable = [each for each in results if each.problem is None]
@@ -135,9 +133,7 @@ def overfitting_probability(
     blocks = Steps(overlap.n, first)
     # Bit b of `touched` is set if a step's label overlaps block b. Steps with the same bits are purged together.
     last_stops = np.maximum.reduceat(stops, first)
-    touched = sum(
-        ((stops > starts[first[b]]) & (starts < last_stops[b])).astype(np.int64) << b for b in range(count)
-    )
+    touched = sum(((stops > starts[first[b]]) & (starts < last_stops[b])).astype(np.int64) << b for b in range(count))
     runs = Steps.of(np.asarray(touched))
     outside = np.array(list(combinations(range(count), count // 2)))
     run_sums, block_sums, ranks = runs.sum(series).T, blocks.sum(series).T, []

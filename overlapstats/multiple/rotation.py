@@ -49,9 +49,7 @@ def _common_shape(terms: Array, overlap: Overlap) -> tuple[Array, float]:
     return np.exp(np.log(shapes.precision) @ weight / 2), float(weight @ (level - weight @ level) ** 2) ** 0.5
 
 
-def rotate(
-    means: Array, series: Array, overlap: Overlap, n_resamples: int, rng: Any, pairs: bool = False
-) -> Rotation:
+def rotate(means: Array, series: Array, overlap: Overlap, n_resamples: int, rng: Any, pairs: bool = False) -> Rotation:
     """The rotation for models with these means and centred series. With `pairs`, only differences matter."""
     n_resamples = whole("n_resamples", n_resamples, 19, min(MAX_RESAMPLES, MAX_DRAWN // len(means)))
     check_enough(overlap)

@@ -120,8 +120,17 @@ def step_down(
     adjusted, reach = np.full((2, len(live)), np.nan)
     adjusted[live] = np.minimum(np.maximum(_adjusted(rotation), alone) / share, 1)
     reach[live] = _joint_reach(rotation, alpha * share) * np.abs(unit)
-    low, high = np.clip([found.value - reach, found.value + reach], *found.question.bounds)
+    low, high = np.clip(found.value + reach * _lean(found), *found.question.bounds)
     return StepDown(found.names, found.value, low, high, adjusted, confidence_level, n_trials)
+
+
+def _lean(found: Estimate) -> Array:
+    """Signed factors for the lower and upper limit. A skewed score's longer side grows as it does alone, and
+    again for the further reach of a joint interval."""
+    sides = np.array([found.value - found.low, found.high - found.value])
+    plain = special.stdtrit(found.df, (1 + found.question.confidence_level) / 2) * found.standard_error
+    skewed = np.isfinite(sides).all(axis=0) & ~np.isclose(*sides, rtol=1e-6, atol=0)
+    return np.asarray(np.where(skewed, np.maximum(sides / plain, 1) ** 1.5, 1) * [[-1], [1]])
 
 
 def _draws(rows: Array, turns: Array) -> Iterator[Array]:

@@ -40,6 +40,4 @@ def write_page(path: str | os.PathLike[str], title: str, sections: dict[str, lis
 
     source = resources.files(__package__).joinpath("page.html").read_text("utf-8")
     template = Environment(autoescape=True, trim_blocks=True).from_string(source)
-    return write_text(
-        path, template.render(title=title, sections=sections, columns_of=table_columns, cell=cell_text)
-    )
+    return write_text(path, template.render(title=title, sections=sections, columns_of=table_columns, cell=cell_text))

@@ -48,9 +48,7 @@ def _quantity(estimate: Estimate) -> str:
 
 def _ranked(estimate: Estimate, most: int) -> list[Result]:
     sign = 1 if estimate.question.higher_is_better is False else -1
-    return sorted((each for each in estimate.results if each.value == each.value), key=lambda r: sign * r.value)[
-        :most
-    ]
+    return sorted((each for each in estimate.results if each.value == each.value), key=lambda r: sign * r.value)[:most]
 
 
 def _series(estimate: Estimate) -> tuple[Result, Array]:
@@ -138,9 +136,7 @@ def bandwidth(estimate: Estimate, ax: Any = None) -> Any:
     """The best model's Newey-West error at each number of lags, against the reported error."""
     result, _ = _series(estimate)
     ax = _axes(ax, f"Standard error: {_text(result.name, 24)}", "Newey-West lags")
-    lags = np.unique(
-        np.linspace(0, min(max(8 * result.overlap.horizon, 30), result.overlap.n / 2), 20).astype(int)
-    )
+    lags = np.unique(np.linspace(0, min(max(8 * result.overlap.horizon, 30), result.overlap.n / 2), 20).astype(int))
     errors = [under(estimate.question, result, NeweyWest(lag)).standard_error for lag in lags]
     ax.plot(lags, errors, color=_ORANGE, label="Newey-West")
     ax.axhline(result.standard_error, color=_BLUE, label="reported")
@@ -162,8 +158,11 @@ def live(labels: Labels, ax: Any = None) -> Any:
     return ax
 
 
-def folds(table: Any, ax: Any = None, *, most: int = 6) -> Any:
-    """Scores by fold, from `Evaluation.by("fold")`: its first metric, as differences if it has a baseline."""
+def folds(table: Any, ax: Any = None, *, models: list[Any] | None = None) -> Any:
+    """Scores by fold, from `Evaluation.by("fold")`: its first metric, as differences if it has a baseline.
+
+    By default it shows the first six models.
+    """
     table = table[table["metric"] == table["metric"].iloc[0]]
     paired = table["baseline"].notna()
     table, group = table[paired] if paired.any() else table, table.columns[0]
@@ -171,10 +170,9 @@ def folds(table: Any, ax: Any = None, *, most: int = 6) -> Any:
         ax, f"{_text(table['metric'].iloc[0])}{' difference' * bool(paired.any())} by {_text(group)}", _text(group)
     )
     names = list(dict.fromkeys(table[group]))
-    for model, rows in list(table.groupby("model", sort=False))[:most]:
-        ax.plot(
-            [names.index(each) for each in rows[group]], rows["value"], ".-", linewidth=0.8, label=_text(model, 24)
-        )
+    for model in models or list(dict.fromkeys(table["model"]))[:6]:
+        rows = table[table["model"] == model]
+        ax.plot([names.index(each) for each in rows[group]], rows["value"], ".-", linewidth=0.8, label=_text(model, 24))
     ticks = range(0, len(names), math.ceil(len(names) / 8))
     ax.set_xticks(ticks, [_text(names[tick], 10) for tick in ticks])
     if paired.any():
@@ -213,9 +211,7 @@ def splits(audit: SplitAudit | SplitterAudit, ax: Any = None) -> Any:
                 rows = rows[_thinned(len(rows))]
                 start, end = (labels.clock.show(ticks[rows]) for ticks in labels.ticks[:2])
                 height = number - 0.35 + 0.7 * (rank[rows] % depth) / depth
-                ax.hlines(
-                    height, start, end, color=colour, linewidth=1.5, label=None if reason in named else reason
-                )
+                ax.hlines(height, start, end, color=colour, linewidth=1.5, label=None if reason in named else reason)
                 named.add(reason)
     ax.set_yticks(range(0, len(audits), math.ceil(len(audits) / 20)))
     ax.invert_yaxis()

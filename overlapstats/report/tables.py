@@ -30,9 +30,7 @@ def table_text(frame: Any, form: str) -> str:
         rows = [{key: _json_cell(cell) for key, cell in row.items()} for row in frame.to_dict("records")]
         return json.dumps(rows, indent=1, default=str) + "\n"
     if form == "markdown":
-        lines = [
-            " | ".join(re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", cell) for cell in row) for row in _cells(frame)
-        ]
+        lines = [" | ".join(re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", cell) for cell in row) for row in _cells(frame)]
         return "".join(f"| {line} |\n" for line in [lines[0], " | ".join(["---"] * frame.shape[1]), *lines[1:]])
     lines = [" & ".join(cell.translate(str.maketrans(_LATEX)) for cell in row) + r" \\" for row in _cells(frame)]
     columns = "".join("r" if dtype.kind in "fi" else "l" for dtype in frame.dtypes)

@@ -55,9 +55,7 @@ class Data:
             bad &= self.known
         if bad.any():
             column, row = np.argwhere(bad)[0]
-            remedy = (
-                "Drop it, or pass nan_policy='omit'" if np.isnan(values[column, row]) else "Correct or drop it"
-            )
+            remedy = "Drop it, or pass nan_policy='omit'" if np.isnan(values[column, row]) else "Correct or drop it"
             where = columns.locate(column + part.start, row)
             raise ValueError(f"{columns.argument} must be finite; got {values[column, row]} at {where}. {remedy}.")
         return values, finite
@@ -97,9 +95,7 @@ def _check_shapes(columns: dict[str, Columns]) -> None:
     if "weights" in columns:
         weights = columns["weights"].data[0]
         if (weights < 0).any() or not (weights > 0).any():
-            raise ValueError(
-                f"weights must be zero or more, and not all zero; the least is {np.nanmin(weights):g}."
-            )
+            raise ValueError(f"weights must be zero or more, and not all zero; the least is {np.nanmin(weights):g}.")
 
 
 def prepare(

@@ -46,9 +46,7 @@ def fold_scores(scores: Any) -> Any:
     candidates = scores["params"] if "params" in keys else range(len(scores[splits[0][0]]))
     names = [f"{each}" + (f" {metric}" if len(metrics) > 1 else "") for metric in metrics for each in candidates]
     folds = range(len(splits) // len(metrics))
-    return pd.DataFrame(
-        [np.concatenate([scores[f"split{i}_test_{m}"] for m in metrics]) for i in folds], columns=names
-    )
+    return pd.DataFrame([np.concatenate([scores[f"split{i}_test_{m}"] for m in metrics]) for i in folds], columns=names)
 
 
 def _measure(cv: Any, X: Any, groups: Any, horizon: Any, labels: Labels | None) -> tuple[float, float, Array]:
@@ -120,11 +118,7 @@ def fold_mean(
         steps = whole("test_size", test_size)
         h = whole("horizon", horizon) if labels is None else labels.by_step()[2].horizon
         stride = getattr(cv, "stride", None)
-        if (
-            getattr(cv, "shuffle", False)
-            or hasattr(cv, "train_size")
-            or (stride and whole("stride", stride) < steps)
-        ):
+        if getattr(cv, "shuffle", False) or hasattr(cv, "train_size") or (stride and whole("stride", stride) < steps):
             raise ValueError(_SHARED)
     weighting = "equal" if weights is None else "given"
     if isinstance(weights, str):

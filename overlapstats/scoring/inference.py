@@ -9,7 +9,7 @@ import numpy as np
 from overlapstats.estimate import Estimate, Question, Result
 from overlapstats.flags import NoAnswer
 from overlapstats.inputs import Array
-from overlapstats.metrics import Metric
+from overlapstats.metrics import MEAN, Metric
 from overlapstats.scoring.influence import Combine, Linear, linearise
 from overlapstats.scoring.sums import Sums, alike, row_of
 from overlapstats.steps import Overlap
@@ -30,9 +30,7 @@ _NEGATIVE = NoAnswer(
     "Use the default method or NeweyWest, which are always positive.",
     "negative-variance",
 )
-_ONE_STEP = NoAnswer(
-    "An interval needs scores at several steps; got one. Pass one value per step, not an average."
-)
+_ONE_STEP = NoAnswer("An interval needs scores at several steps; got one. Pass one value per step, not an average.")
 
 
 def find_method(method: Any) -> Method:
@@ -71,9 +69,7 @@ def answer(question: Question, linear: Linear, method: Method, blanks: list[Resu
     def refuse(rows: Any, problem: NoAnswer) -> None:
         for row in rows:
             if math.isfinite(values[row]):
-                results[row] = blanks[row]._replace(
-                    value=values[row], influence=linear.influence[row], problem=problem
-                )
+                results[row] = blanks[row]._replace(value=values[row], influence=linear.influence[row], problem=problem)
             else:
                 results[row] = blanks[row]._replace(problem=UNDEFINED)
 
@@ -84,8 +80,11 @@ def answer(question: Question, linear: Linear, method: Method, blanks: list[Resu
         if not len(rows):
             return results
     terms = None if linear.terms is None or (unit != 1).any() else [row_of(term, part) for term in linear.terms]
+    gap = (linear.value / unit)[part] if question.between_models else None
     try:
-        spread = method.spread(Sample(series[part], deviation[part], overlap, terms, linear.function))
+        spread = method.spread(
+            Sample(series[part], deviation[part], overlap, terms, linear.function, question.fitted, gap)
+        )
     except NoAnswer as problem:
         refuse(rows, problem.with_traceback(None))
         return results
@@ -156,6 +155,11 @@ def ask(
         confidence_level,
         alternative,
         notes=notes,
+        fitted=metric.fitted,
     )
     width = metric.bounds[1] - metric.bounds[0]
-    return replace(question, null=0.0, bounds=(-width, width)) if paired else question
+    return (
+        replace(question, null=0.0, bounds=(-width, width), between_models=metric.sums is not MEAN.sums)
+        if paired
+        else question
+    )

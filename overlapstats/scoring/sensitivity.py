@@ -49,7 +49,7 @@ def sensitivity(estimate: Estimate, methods: list[Method] | None = None) -> Any:
             continue
         h = math.ceil(result.overlap.horizon)
         lags = [NeweyWest(lag) for lag in (h - 1, 2 * h, 4 * h) if lag < result.overlap.n / 2]
-        usual = [Calibrated(), *lags, NeweyWest(), HansenHodrick(), BlockBootstrap(n_resamples=1999)]
+        usual: list[Method] = [Calibrated(), *lags, NeweyWest(), HansenHodrick(), BlockBootstrap(n_resamples=1999)]
         found = {result.method or "as given": result}
         for method in methods or usual:
             other = under(estimate.question, result, method)

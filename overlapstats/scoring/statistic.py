@@ -32,9 +32,7 @@ def bootstrap_statistic(question: Question, metric: Metric, block: Block, data: 
         drawn = Steps(int(sizes[steps].sum()), offsets)
         taken = rows[drawn.to_rows(first[steps] - offsets) + np.arange(drawn.n_rows)]
         own = float(function(block.y[0, taken], block.prediction[0, taken]))
-        return (
-            own if block.baseline is None else own - float(function(block.y[0, taken], block.baseline[0, taken]))
-        )
+        return own if block.baseline is None else own - float(function(block.y[0, taken], block.baseline[0, taken]))
 
     if not len(rows) or not np.isfinite(value := statistic(np.arange(overlap.n))):
         return blank._replace(problem=UNDEFINED)

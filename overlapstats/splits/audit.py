@@ -21,9 +21,7 @@ def _positions(name: str, rows: Any, n: int) -> Array:
     if array.dtype == bool and array.shape == (n,):
         return np.flatnonzero(array)
     if array.ndim != 1 or (array.size and (array.dtype.kind not in "iu" or array.min() < 0 or array.max() >= n)):
-        raise ValueError(
-            f"{name} must be row positions from 0 to {n - 1:,}, or a mask of {n:,} rows; got {array}."
-        )
+        raise ValueError(f"{name} must be row positions from 0 to {n - 1:,}, or a mask of {n:,} rows; got {array}.")
     return array.astype(np.int64)
 
 
@@ -217,6 +215,4 @@ def audit_splitter(
 
     folds = run(bool(forward))
     delayed = labels.ticks.available is not labels.ticks.end
-    return SplitterAudit(
-        run(True) if forward is None and delayed and all(fold.forward for fold in folds) else folds
-    )
+    return SplitterAudit(run(True) if forward is None and delayed and all(fold.forward for fold in folds) else folds)

@@ -75,9 +75,7 @@ def _outputs(function: Callable[[Any], Any], data: Any) -> Any:
         if (positions >= 0).all():
             return frame.set_axis(positions).reindex(range(len(data)))
     if len(frame) != len(data):
-        raise ValueError(
-            f"function must keep the data's index, or return all {len(data):,} rows; got {len(frame):,}."
-        )
+        raise ValueError(f"function must keep the data's index, or return all {len(data):,} rows; got {len(frame):,}.")
     return frame.reset_index(drop=True)
 
 
@@ -121,9 +119,7 @@ def check_lookahead(
     ticks, clock = read_times("time", range(len(data)) if times is None else times)
     steps = np.unique(ticks)[:-1]
     if len(ticks) != len(data) or not len(steps):
-        raise ValueError(
-            f"time must give each of the {len(data):,} rows a time, and hold at least two distinct ones."
-        )
+        raise ValueError(f"time must give each of the {len(data):,} rows a time, and hold at least two distinct ones.")
     if deadline is None:
         gaps = np.intersect1d(ticks[pd.DataFrame(data).isna().to_numpy().any(axis=1)], steps)
         spread = [each[(np.linspace(0.2, 0.95, 5) * len(each)).astype(int)] for each in (steps, gaps) if len(each)]

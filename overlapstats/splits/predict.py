@@ -172,9 +172,7 @@ def cross_predict(
 
 
 def _assemble(stacked: Any, labels: Labels, outcome: Array, index: Any, fits: list[Any]) -> Predictions:
-    described = (
-        labels.to_frame().drop(columns="available").rename(columns={"start": "time"}).reset_index(drop=True)
-    )
+    described = labels.to_frame().drop(columns="available").rename(columns={"start": "time"}).reset_index(drop=True)
 
     def table(predicted: Any) -> Any:
         frame = described.loc[predicted.index].assign(fold=predicted["fold"], y=outcome[predicted.index])

@@ -88,9 +88,7 @@ class WalkForward(Splitter):
             for number in range(MAX_SPLITS + 1):
                 begin = shift(origin, stride * number, 1 if forward else -1) if number else origin
                 if is_elapsed(stride) and self.stride is None:  # months added twice can miss a month's end
-                    stop = (
-                        shift(origin, stride * (number + 1)) if forward else blocks[-1][0] if blocks else times[-1]
-                    )
+                    stop = shift(origin, stride * (number + 1)) if forward else blocks[-1][0] if blocks else times[-1]
                 else:
                     stop = shift(begin, self.test_size)
                 if begin < earliest or stop > times[-1] or len(blocks) == count:

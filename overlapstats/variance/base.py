@@ -17,7 +17,8 @@ class Sample:
     """Scores whose error is the mean of `influence`, a centred (columns, steps) array with no constant row.
 
     `deviation` is each row's standard deviation. Where the score is not a plain mean, it is exactly
-    `value` of the totals of `terms`.
+    `value` of the totals of `terms`. `fitted` counts the means and variances estimated along with it.
+    `gap` is the score itself if it is a difference between two models' metrics.
     """
 
     influence: Array
@@ -25,6 +26,8 @@ class Sample:
     overlap: Overlap
     terms: list[Array] | None = None
     value: Callable[[list[Array]], Array] | None = None
+    fitted: int = 0
+    gap: Array | None = None
 
 
 @dataclass(frozen=True)

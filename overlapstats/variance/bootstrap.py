@@ -53,9 +53,7 @@ def _pick(table: Array, rows: Array) -> Array:
     if table.shape[1] == 1:
         return np.asarray(np.einsum("ij->i", table.ravel().take(rows)))[:, None]
     pointers = np.arange(0, rows.size + 1, rows.shape[1])
-    return np.asarray(
-        sparse.csr_array((np.ones(rows.size), rows.ravel(), pointers), (len(rows), len(table))) @ table
-    )
+    return np.asarray(sparse.csr_array((np.ones(rows.size), rows.ravel(), pointers), (len(rows), len(table))) @ table)
 
 
 @dataclass(frozen=True)
@@ -148,9 +146,7 @@ class BlockBootstrap:
 
     def spread(self, sample: Sample) -> Spread:
         lengths = self._lengths(sample.overlap, sample.influence / sample.deviation[:, None])
-        return self._spread(
-            sample.overlap, lengths, lambda rows, length, rng: self._errors(sample, rows, length, rng)
-        )
+        return self._spread(sample.overlap, lengths, lambda rows, length, rng: self._errors(sample, rows, length, rng))
 
     def spread_of(self, error: Callable[[Array], float], overlap: Overlap) -> Spread:
         """The spread of any statistic. `error` gives its change when the sample is replaced by some steps."""

@@ -31,7 +31,18 @@ def posterior(log_weight: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class _Skewed(Spread):
+class _Outward(Spread):
+    """A t interval whose limit away from zero is stretched. No test of zero reads that limit."""
+
+    outward: Any = 0.0
+
+    def limits(self, alpha: float, alternative: str) -> tuple[Array, Array]:
+        below, above = super().limits(alpha, alternative)
+        return below * (1 + np.maximum(-self.outward, 0)), above * (1 + np.maximum(self.outward, 0))
+
+
+@dataclass(frozen=True)
+class _Skewed(_Outward):
     """A t interval with the side of the long tail (`side`, +1 or -1) stretched and the other on a log scale."""
 
     side: Any = 1.0
@@ -80,18 +91,20 @@ class Calibrated:
         log_inflation = centre + _log_bias(shapes.count) - _log_bias(df)
         # Claim more precision than independent steps would give only on strong evidence.
         log_inflation *= np.where(log_inflation < 0, _ramp(-log_inflation * np.sqrt(df / 2), 2, 3.5), 1)
-        error = deviation * np.exp(log_inflation / 2) / n**0.5
+        error = deviation * np.sqrt(np.exp(log_inflation) * (1 + sample.fitted / sample.overlap.independent) / n)
+        # Two models that differ more also differ more noisily, so the limit away from zero lies further out.
+        outward = 0.0 if sample.gap is None else sample.gap * error / (sample.gap**2 + error**2)
 
         above, below = series.max(axis=1), -series.min(axis=1)
         room = np.maximum(np.minimum(above, below), 1e-12 * deviation)
         one_sided = _ramp(np.maximum(above, below) / room, 2, 4)
         if not one_sided.any():
-            return Spread(error, df, "calibrated")
+            return _Outward(error, df, "calibrated", outward=outward)
         side, rows, skewness = np.sign(above - below), one_sided > 0, np.zeros(len(series))
         skewness[rows] = _skewness_of_mean(series[rows] / deviation[rows, None], sample.overlap.horizon)
         stretch = one_sided * (0.5 * error / room + 0.65 * np.maximum(side * skewness, 0))
         # Half a log scale from the nearest value; a whole one where the limit could otherwise pass that value.
-        bend = (
-            one_sided * _ramp(room / deviation, 1.6, 1) * (1 + _ramp(error / room, 0.45, 0.75)) / 2 * error / room
+        bend = one_sided * _ramp(room / deviation, 1.6, 1) * (1 + _ramp(error / room, 0.45, 0.75)) / 2 * error / room
+        return _Skewed(
+            error, df, "calibrated", outward=outward, side=side, stretch=stretch, bend=np.maximum(bend, 1e-100)
         )
-        return _Skewed(error, df, "calibrated", side=side, stretch=stretch, bend=np.maximum(bend, 1e-100))

@@ -87,7 +87,9 @@ class NeweyWest:
             lags = int(self.lags)
         series = _with_gaps(sample, lags)
         df, scale = fixed_b((lags + 1) / series.shape[1]) if self.critical_values == "fixed-b" else (math.inf, 1.0)
-        name = f"Newey-West (Bartlett kernel, {lags} lags, no small-sample factor, {self.critical_values} critical values)"
+        name = (
+            f"Newey-West (Bartlett kernel, {lags} lags, no small-sample factor, {self.critical_values} critical values)"
+        )
         return Spread(_root(_bartlett(series, lags), sample), df, name, scale, lags == 0)
 
 
@@ -147,9 +149,7 @@ class Kernel:
         if self.prewhiten:
             estimator, settings = var.PreWhitenedRecolored, settings | {"lags": 1, "kernel": self.kernel}
         _span(sample.overlap, int(self.bandwidth or 0))
-        series = _with_gaps(
-            sample, max(int(self.bandwidth or 0), min(sample.overlap.grid[1], sample.overlap.n) - 1)
-        )
+        series = _with_gaps(sample, max(int(self.bandwidth or 0), min(sample.overlap.grid[1], sample.overlap.n) - 1))
         fits = [estimator(column, **settings) for column in series]
         total = np.array([fit.cov.long_run.item() for fit in fits]) * series.shape[1]
         how = "prewhitened, " * self.prewhiten + "normal critical values"

@@ -24,10 +24,9 @@ def term_variances(autocovariance: Array, count: int) -> Array:
     n = autocovariance.shape[1]
     folded = autocovariance * np.r_[1, np.full(n - 1, 2)]
     variances: Array = fft.rfft(folded * np.arange(n, 0, -1), 2 * n)[:, : count + 1].real
-    variances[:, 1:] += fft.rfft(folded, 2 * n)[:, 1 : count + 1].imag / np.sin(
-        np.pi * np.arange(1, count + 1) / n
-    )
-    return variances / n
+    variances[:, 1:] += fft.rfft(folded, 2 * n)[:, 1 : count + 1].imag / np.sin(np.pi * np.arange(1, count + 1) / n)
+    variances /= n
+    return variances
 
 
 @dataclass(frozen=True)
@@ -81,10 +80,10 @@ def _shapes(n: int, h: float, count: int) -> Shapes:
     odds = np.geomspace(0.5, 64, 8)
     families = [  # each with its prior weight
         (0.20, overlap[:1]),
-        (0.49, overlap[1:]),
+        (0.50, overlap[1:]),
         (0.05, white),
         (0.08, _mix(overlap, white, [0.03, 0.1, 0.4])),
-        (0.105, _mix(overlap[:1], slow, odds)),
+        (0.095, _mix(overlap[:1], slow, odds)),
         (0.025, _mix(np.r_[overlap[1:2], white], slow, odds)),
         (0.04, slow),
         (0.004, _mix(longer, white, [1e-4, 0.01])),

@@ -35,9 +35,7 @@ def _metrics(metrics: Any, layout: Layout) -> dict[str, Metric]:
     if metrics is None:
         return {"mean": MEAN} if layout.y is None else {layout.metric: find_metric(layout.metric)}
     listed = list(metrics) if isinstance(metrics, list | tuple) else [metrics]
-    found = {
-        each.lower() if isinstance(each, str) else find_metric(each).name: find_metric(each) for each in listed
-    }
+    found = {each.lower() if isinstance(each, str) else find_metric(each).name: find_metric(each) for each in listed}
     if not found or (layout.y is None and len(found) > 1) or (len(found) < len(set(listed)) and "loss" in found):
         raise ValueError(f"metrics must have distinct names, and columns of scores take just one; got {listed}.")
     return found if layout.y is not None else {key: mean_of(each) for key, each in found.items()}
@@ -46,9 +44,7 @@ def _metrics(metrics: Any, layout: Layout) -> dict[str, Metric]:
 def check_values(table: Table, names: list[Any]) -> None:
     columns = (floats(f"column {name!r}", table[name]) for name in names)
     if names and all(np.isnan(values[0]) and np.isnan(values).all() for values in columns):
-        raise ValueError(
-            f"There are no values to evaluate: every cell of {', '.join(map(str, names[:8]))} is empty."
-        )
+        raise ValueError(f"There are no values to evaluate: every cell of {', '.join(map(str, names[:8]))} is empty.")
 
 
 def _of_folds(table: Table, layout: Layout, metric: Metric, **options: Any) -> Scores:
@@ -158,9 +154,7 @@ def evaluate(
             labels = labels or layout.labels(table, calendar, omit)
             check_duplicates(table, layout, labels)
             source = InMemory(table, layout, labels, nan_policy)
-        found = {
-            key: score_models(source, each, find_method(method), level, baseline) for key, each in chosen.items()
-        }
+        found = {key: score_models(source, each, find_method(method), level, baseline) for key, each in chosen.items()}
     evaluation = Evaluation(found, layout, source, chosen, find_method(method))
     if family is not None:
         evaluation.record(family)

@@ -1,0 +1,1 @@
+"""Monte Carlo studies and benchmarks of overlapstats, through its public names only."""

@@ -1,0 +1,53 @@
+"""Where the default stops answering, and how often each flag is raised."""
+
+import numpy as np
+import pandas as pd
+
+import overlapstats as ovs
+from validation.harness import covers, per_cent, seeded
+from validation.scenarios import GENERATORS, ar1, label
+
+FLAGS = ("one-episode", "long-persistence", "drift", "effective-above-n")
+CLEAN = ("label", "slow signal x label", "fast signal x label", "hit rate", "absolute error")
+FAULTY = {
+    "one-episode": lambda rng, n, h, c: (
+        label(rng, n, h, c) * np.where(np.abs(np.arange(n) - n / 2) < h, 20, 1)[:, None]
+    ),
+    "long-persistence": lambda rng, n, h, c: label(rng, n, 10 * h, c),
+    "drift": lambda rng, n, h, c: label(rng, n, h, c) + np.linspace(-1, 1, n)[:, None],
+    "effective-above-n": lambda rng, n, h, c: ar1(rng, n, c, -0.7),
+}
+
+
+def _raised(generator, n, h, reps, key):
+    return ovs.mean(generator(seeded("flags", key, n), n, h, reps), horizon=h).flags
+
+
+def short_sample(steps, reps):
+    row = {"n / h": steps}
+    for name in ("label", "hit rate", "squared error", "label + regime"):
+        x = GENERATORS[name](seeded("short", name, steps), 20 * steps, 20, reps)
+        try:
+            row[name] = per_cent(covers(ovs.mean(x, horizon=20)))
+        except ValueError:
+            row[name] = "refused"
+    return row
+
+
+def study(run):
+    reps, rows = run.reps(2000, 200), []
+    clean = {n: [each for name in CLEAN for each in _raised(GENERATORS[name], n, 20, reps, name)] for n in (500, 2500)}
+    for flag in FLAGS:
+        row = {"flag": flag} | {
+            f"false alarms, n {n}": per_cent([flag in each for each in found]) for n, found in clean.items()
+        }
+        rows.append(
+            row
+            | {
+                "found when real, n 2500": per_cent(
+                    [flag in each for each in _raised(FAULTY[flag], 2500, 20, reps, flag)]
+                )
+            }
+        )
+    short = run.map(short_sample, [(steps, 2 * reps) for steps in (3, 4, 6, 9, 12, 25)])
+    return {"flags": pd.DataFrame(rows), "short": pd.DataFrame(short)}
