@@ -1,6 +1,7 @@
 """Times as int64 ticks, and the clock that counts steps between them."""
 
 import datetime
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -124,7 +125,9 @@ class Clock:
         if len(self.steps) == 1:
             return DAY if self.dated else 1
         tail = self.steps[-30:]
-        if self.dated and np.ptp(np.diff(tail)) and (frequency := pd.infer_freq(self.show(tail))):
+        with warnings.catch_warnings(action="ignore"):  # pandas is changing this string to an offset; both work
+            frequency = self.dated and np.ptp(np.diff(tail)) and pd.infer_freq(self.show(tail))
+        if frequency:
             return pd.tseries.frequencies.to_offset(frequency)
         return (int(self.steps[-1]) - int(self.steps[0])) // (len(self.steps) - 1)
 

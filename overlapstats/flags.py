@@ -21,7 +21,7 @@ GLOSSARY = {
     "constant": "the score does not vary, so it has no standard error",
     "undefined": "the metric has no value on these rows",
     "too-few-steps": "the sample is too short for this method",
-    "negative-variance": "unweighted lags gave a variance that is not positive",
+    "negative-variance": "unweighted lags or prewhitening gave no positive variance",
 }
 
 

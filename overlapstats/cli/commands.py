@@ -14,7 +14,7 @@ from overlapstats.output import check_target, plain, text_table
 def _read(arguments: dict[str, Any]) -> Any:
     from overlapstats.frames.files import Dialect, read_rows
 
-    dialect = Dialect(**{field.name: arguments[field.name] for field in fields(Dialect) if field.name in arguments})
+    dialect = Dialect(**{field.name: arguments[field.name] for field in fields(Dialect)})
     return read_rows(arguments["file"], dialect, arguments["time"], arguments["end"], arguments["entity"])
 
 

@@ -85,7 +85,7 @@ def import_(
         with ovs.Ledger(path) as ledger:
             added = ledger.import_file(file)
     else:
-        dialect = Dialect(sep, decimal, None, encoding, skip_rows, skip_footer, exact=True)
+        dialect = Dialect(sep, decimal, None, encoding, skip_rows, skip_footer)
         table = (
             pd.DataFrame(json.loads(Path(file).read_bytes()))
             if file.endswith(".json")

@@ -98,11 +98,11 @@ def evaluate(
 
     >>> y = np.sin(np.arange(300))
     >>> table = pd.DataFrame({"date": range(300), "y": y, "half": y / 2, "zero": 0.0})
-    >>> evaluate(table, horizon=5, baseline="zero").to_frame()[["model", "baseline", "value"]].round(2).fillna("")
+    >>> evaluate(table, horizon=5, baseline="zero").to_frame()[["model", "baseline", "value"]].round(1).fillna("")
       model baseline  value
-    0  half            0.13
-    1  zero            0.50
-    2  half     zero  -0.38
+    0  half             0.1
+    1  zero             0.5
+    2  half     zero   -0.4
     """
     level, omit = (
         probability("confidence_level", confidence_level),

@@ -33,7 +33,6 @@ class Dialect:
     skip_rows: int = 0
     skip_footer: int = 0
     date_format: str | None = None
-    exact: bool = False  # parse floats to the last bit, which is slower
 
 
 def _header(lines: list[str], dialect: Dialect) -> tuple[str, int, list[str]]:
@@ -105,7 +104,6 @@ def _read_text(data: bytes, dialect: Dialect, text_columns: list[str]) -> Any:
                 dtype=dict.fromkeys(as_text, str),
                 decimal=dialect.decimal,
                 thousands=dialect.thousands,
-                float_precision="round_trip" if dialect.exact else None,
                 skipinitialspace=True,
                 skip_blank_lines=False,
                 keep_default_na=False,  # NA is a ticker

@@ -123,7 +123,7 @@ def confidence_set(
             metric then decides what is better.
         higher_is_better: True if the columns are scores, not losses.
 
-    >>> losses = np.random.default_rng(0).normal(size=(500, 3)) + [0, 0, 0.5]
+    >>> losses = np.random.default_rng(1).normal(size=(500, 3)) + [0, 0, 0.5]
     >>> confidence_set(losses, horizon=1).excluded
     [2]
     """

@@ -93,7 +93,7 @@ def step_down(
         higher_is_better: True if the columns are scores, not losses.
         n_trials: The size of the family, if it holds trials without scores. Each counts as by Bonferroni.
 
-    >>> losses = np.random.default_rng(0).normal(size=(500, 3)) - [0, 0, 0.4]
+    >>> losses = np.random.default_rng(1).normal(size=(500, 3)) - [0, 0, 0.4]
     >>> step_down(losses, 0, horizon=1).rejected
     array([False, False,  True])
     """

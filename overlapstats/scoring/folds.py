@@ -99,8 +99,8 @@ def fold_mean(
         weights: "equal" (the default), "size" for each fold's rows, or one number per fold.
 
     >>> estimate = fold_mean([0.22, 0.51, 0.37, -0.81, -0.06], horizon=5, test_size=250)
-    >>> round(estimate.low, 2), round(estimate.high, 2)
-    (-0.6, 0.69)
+    >>> round(estimate.low, 3), round(estimate.high, 3)
+    (-0.603, 0.695)
     """
     if isinstance(cv, CombinatorialPurgedKFold) and cv.n_test_groups > 1:
         raise ValueError(_SHARED)

@@ -26,7 +26,7 @@ CONSTANT = NoAnswer(
     "constant",
 )
 _NEGATIVE = NoAnswer(
-    "The estimated variance is negative or zero, as unweighted lags can make it. "
+    "The estimated variance is negative, zero or undefined, as unweighted lags or prewhitening can make it. "
     "Use the default method or NeweyWest, which are always positive.",
     "negative-variance",
 )
@@ -122,9 +122,8 @@ def infer(
         if kept is not None:
             sides = [[row_of(term, models).compress(kept, axis=1) for term in side] for side in sides]
             rows, steps = row_of(rows, models)[:, kept], overlap if kept.all() else overlap.take(kept)
-        used = ([steps.n] if rows.strides[1] == 0 else rows.sum(axis=1).tolist()) * (
-            len(models) if len(rows) == 1 else 1
-        )
+        used = [steps.n] if rows.strides[1] == 0 else rows.sum(axis=1).tolist()
+        used *= len(models) // len(used)
         blanks = [
             Result(sums.names[model], sums.baseline_names[model], n, n_rows - n, steps, problem=UNDEFINED)
             for model, n in zip(models, used, strict=True)

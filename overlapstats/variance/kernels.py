@@ -1,6 +1,7 @@
 """Weighted sums of autocovariances."""
 
 import math
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
@@ -151,7 +152,10 @@ class Kernel:
         _span(sample.overlap, int(self.bandwidth or 0))
         series = _with_gaps(sample, max(int(self.bandwidth or 0), min(sample.overlap.grid[1], sample.overlap.n) - 1))
         fits = [estimator(column, **settings) for column in series]
-        total = np.array([fit.cov.long_run.item() for fit in fits]) * series.shape[1]
+        total = np.full(len(fits), np.nan)
+        for row, fit in enumerate(fits):
+            with suppress(ValueError):  # arch refuses to prewhiten a unit root
+                total[row] = fit.cov.long_run.item() * series.shape[1]
         how = "prewhitened, " * self.prewhiten + "normal critical values"
         described = [f"{self.kernel} kernel (bandwidth {fit.bandwidth:.4g}, {how})" for fit in fits]
         return Spread(_root(total, sample), math.inf, described, assumes_independence=self.bandwidth == 0)

@@ -1,0 +1,85 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import overlapstats as ovs
+
+
+def test_demo(run):
+    code, output, _ = run("demo")
+    assert code == 0
+    assert all(
+        text in output for text in ("naive interval", "Holm-adjusted", "trials survive holm", "independent labels")
+    )
+    assert "<h2>Verdict" in Path("overlapstats-demo.html").read_text("utf-8")
+
+
+def test_help_loads_no_numerical_library():
+    code = "import atexit, sys; atexit.register(lambda: print('numpy' in sys.modules)); from overlapstats.cli import main; main()"
+    output = subprocess.run([sys.executable, "-c", code, "evaluate", "--help"], capture_output=True, text=True).stdout
+    assert "Examples" in output and output.endswith("False\n")
+
+
+def test_standard_input_and_a_folder_of_parquet(run, panel):
+    expected = ovs.evaluate(panel, end="end").to_frame()["low"].to_numpy()
+    command = [sys.executable, "-m", "overlapstats", "evaluate", "-", "--end", "end", "--format", "json"]
+    piped = subprocess.run(command, input=panel.to_csv(), capture_output=True, text=True, check=True).stdout
+    Path("parts").mkdir()
+    for number in range(2):
+        panel[number * 451 : (number + 1) * 451].to_parquet(f"parts/{number}.parquet")
+    for output in (piped, run("evaluate parts --end end --format json")[1]):
+        assert [row["low"] for row in json.loads(output)] == pytest.approx(expected)
+
+
+def test_an_input_is_never_replaced(run, panel):
+    panel.to_csv("f.csv")
+    before = Path("f.csv").read_bytes()
+    assert run("evaluate f.csv --horizon 5 --report ./f.csv")[0] == 2
+    assert Path("f.csv").read_bytes() == before
+    assert run("evaluate missing.csv --horizon 5")[2].startswith("Error:")
+
+
+def test_files_of_scores(run, panel):
+    Path("folds.csv").write_text(
+        "fold,r2\n" + "".join(f"{i},{s}\n" for i, s in enumerate([0.22, 0.51, 0.37, -0.81, -0.06]))
+    )
+    assert "[-0.60, 0.70]" in run("evaluate folds.csv --test-size 250 --horizon 5")[1]
+    panel.groupby("date").good.mean().to_csv("ic.csv")
+    row = json.loads(run("evaluate ic.csv --scores --horizon 5 --format json")[1])[0]
+    assert (row["n"], row["value"]) == (150, pytest.approx(panel.good.mean()))
+
+
+def test_ess_splits_and_breakdowns(run, panel):
+    panel.to_csv("f.csv")
+    assert "75.3" in run("ess --n 1500 --horizon 20")[1]
+    assert json.loads(run("ess f.csv --end end --format json")[1])[0]["effective_sample_size"] == pytest.approx(
+        ovs.effective_sample_size(150, 5)
+    )
+    assert run("splits f.csv --horizon 5")[:1] == (0,)
+    assert run("splits f.csv --horizon 5 --kind purged --lookback 3")[0] == 1
+    assert {row["reason"] for row in json.loads(run("splits f.csv --horizon 5 --format json")[1])} == {"kept", "test"}
+    assert len(run("evaluate f.csv --horizon 5 --by fold")[1].splitlines()) == 7
+
+
+def test_ledger_commands(run, panel):
+    assert run("ledger audit l.db")[0] == run("ledger import l.db typo.csv")[0] == 2
+    assert not Path("l.db").exists()
+    Path("t.csv").write_text("number,value,params_a,state\n0,0.5,1,COMPLETE\n1,,2,FAIL\n2,0.1,3,PRUNED\n")
+    assert run("ledger record l.db a --family f --pvalue 0.01")[0] == run("ledger import l.db t.csv --family f")[0] == 0
+    assert [row["adjusted_pvalue"] for row in json.loads(run("ledger audit l.db --format json")[1])] == [
+        0.04,
+        None,
+        None,
+        None,
+    ]
+    assert (run("ledger audit l.db --require a")[0], run("ledger audit l.db --require trial-0")[0]) == (0, 1)
+    assert run("ledger export l.db e.json")[0] == run("ledger import m.db e.json")[0] == 0
+    assert run("ledger verify l.db") == run("ledger verify m.db")
+    assert run("ledger verify l.db --head abc")[0] == 1
+    panel.to_csv("f.csv")
+    run("evaluate f.csv --horizon 5 --baseline noise --ledger l.db --family g")
+    assert [row["trials"] for row in json.loads(run("ledger list l.db --format json")[1])] == [4, 1]
+    assert "pruned" in run("ledger list l.db --family f")[1]

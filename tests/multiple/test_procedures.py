@@ -1,0 +1,104 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, strategies as st
+from scipy import stats
+
+import overlapstats as ovs
+from overlapstats.multiple.confidence_set import count_beyond, elimination_levels
+from validation.scenarios import label
+
+
+@given(st.integers(0, 10**6), st.integers(2, 12))
+def test_two_passes_equal_elimination_one_by_one(seed, count):
+    rng = np.random.default_rng(seed)
+    means, draws = np.sort(rng.normal(size=count)), rng.normal(size=(50, count)).astype(np.float32)
+    inverse = np.triu(rng.lognormal(size=(count, count)), 1).astype(np.float32)
+    inverse += inverse.T
+    left, expected = list(range(count)), {0: (0, 50)}
+    while len(left) > 1:
+        pairs = np.ix_(left, left)
+        t = (np.subtract.outer(means, means) * inverse)[pairs]
+        ranges = np.array([np.abs(np.subtract.outer(draw, draw) * inverse)[pairs].max() for draw in draws])
+        expected[left.pop(t.max(axis=1).argmax())] = t.max(), (ranges >= t.max()).sum()
+    levels = elimination_levels(means, inverse)
+    order = np.argsort(levels)
+    beyond = count_beyond(levels[order], draws[:, order], inverse[np.ix_(order, order)])
+    assert np.c_[levels[order], beyond] == pytest.approx(np.array([expected[model] for model in order]))
+
+
+def test_step_down_finds_the_better_models_and_uses_their_dependence(rng):
+    losses = label(rng, 1000, 5, 6) - [0.6, 0.2, 0, 0, 0, -0.6]
+    found = ovs.step_down(losses, 0, horizon=5)
+    alone = ovs.mean(losses, horizon=5, alternative="less")
+    assert list(found.rejected[[0, 2, 3, 4, 5]]) == [True, False, False, False, False]
+    assert (found.adjusted_pvalues >= alone.pvalue - 1e-12).all()
+    assert found.pvalue == 1 / 2000
+    assert (found.low < ovs.mean(losses, horizon=5).low).all()
+    weak = losses[:, [2]] - losses[:, 2].mean() - 0.15
+    single, copies = (ovs.step_down(np.tile(weak, count), 0, horizon=5).pvalue for count in (1, 50))
+    assert copies == pytest.approx(single)
+    assert ovs.step_down(weak, 0, horizon=5, n_trials=3).pvalue == pytest.approx(3 * single)
+
+
+def test_step_down_on_independent_models_is_sidak(rng):
+    losses = rng.normal(size=(4000, 20))
+    losses = np.linalg.qr(losses - losses.mean(axis=0))[0] * 4000**0.5 - np.r_[2.6 / 4000**0.5, np.zeros(19)]
+    assert ovs.step_down(losses, 0, horizon=1).pvalue == pytest.approx(1 - stats.norm.cdf(2.6) ** 20, abs=0.06)
+
+
+def test_a_copy_of_the_baseline_is_not_tested(rng):
+    losses = rng.normal(size=(200, 2))
+    found = ovs.step_down(losses, losses[:, 0], horizon=1)
+    assert list(np.isnan(found.adjusted_pvalues)) == [True, False]
+    assert "no test" in repr(found)
+
+
+def test_duplicates_tie_and_the_set_is_never_empty(rng):
+    x = rng.normal(size=200)
+    assert ovs.confidence_set(np.c_[x, x], horizon=2).included == [0, 1]
+    found = ovs.confidence_set(pd.DataFrame({"worse": x + 1, "a": x, "b": x}), horizon=2)
+    assert (found.included, found.excluded) == (["a", "b"], ["worse"])
+    assert "2 of 3" in repr(found)
+
+
+def test_the_metrics_direction_decides(panel):
+    labels, models = ovs.Labels(panel.date, horizon=5), panel[["noise", "good"]]
+    for metric in ("rank_ic", "mse"):
+        assert ovs.confidence_set(ovs.score(panel.y, models, metric, labels=labels)).included == ["good"]
+    assert list(ovs.step_down(ovs.score(panel.y, models, "rank_ic", labels=labels)).rejected) == [False, True]
+    with pytest.raises(ValueError, match="higher_is_better"):
+        ovs.confidence_set(ovs.mean(models, labels=labels))
+
+
+def test_refusals():
+    with pytest.raises(ValueError, match="one row per step"):
+        ovs.confidence_set([[0.2, 0.5, 0.3]], horizon=1)
+    with pytest.raises(ValueError, match="10,000 models"):
+        ovs.confidence_set(np.zeros((5, 10_001)), horizon=1)
+    with pytest.raises(ValueError, match="baseline"):
+        ovs.step_down(np.eye(9), horizon=1)
+
+
+def test_deflated_sharpe_by_its_formula(rng):
+    returns = label(rng, 1000, 10, 40) + 0.1
+    found, sharpe = ovs.deflated_sharpe(returns, horizon=10), returns.mean(axis=0) / returns.std(axis=0)
+    assert found.expected_maximum == pytest.approx(sharpe.std(ddof=1) * 2.1608, rel=0.02)  # the tabulated maximum of 40
+    best = ovs.score(returns[:, sharpe.argmax()], np.ones(1000), "sharpe", horizon=10)
+    assert found.probability == pytest.approx(
+        stats.t.cdf((sharpe.max() - found.expected_maximum) / best.standard_error, best.df)
+    )
+    assert ovs.deflated_sharpe(returns, horizon=10, n_trials=4000).probability < found.probability
+
+
+def test_overfitting_against_a_plain_loop(rng):
+    losses, steps, ranks = label(rng, 120, 6, 7), np.arange(120), []
+    for blocks in itertools.combinations(range(6), 3):
+        test = np.isin(steps // 20, blocks)
+        train = np.abs(steps[:, None] - steps[test]).min(axis=1) >= 6
+        ranks.append(stats.rankdata(-losses[test].mean(axis=0))[losses[train].mean(axis=0).argmin()] / 8)
+    found = ovs.overfitting_probability(losses, horizon=6, n_blocks=6)
+    assert found.ranks == pytest.approx(ranks)
+    assert found.probability == pytest.approx(np.mean(np.sign(0.5 - np.array(ranks)) + 1) / 2)

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV, KFold, cross_validate
+
+import overlapstats as ovs
+
+SCORES = [0.22, 0.51, 0.37, -0.81, -0.06]
+
+
+def test_long_folds_get_a_t_interval():
+    found = ovs.fold_mean(SCORES, horizon=20, test_size=100)
+    assert (found.low, found.high) == pytest.approx(tuple(stats.ttest_1samp(SCORES, 0).confidence_interval()))
+    assert np.isnan(found.effective_n)
+    assert "equal fold weights" in repr(found)
+
+
+@pytest.mark.parametrize("method", [None, ovs.NeweyWest(), ovs.BlockBootstrap(n_resamples=99)])
+def test_short_folds_are_a_series(rng, method):
+    a, b = rng.normal(size=(2, 80))
+    found = ovs.fold_mean(a, baseline=b, horizon=20, test_size=5, method=method)
+    assert found.low == pytest.approx(ovs.mean(a - b, horizon=5, method=method).low)
+
+
+def test_size_weights():
+    labels = ovs.Labels(np.r_[np.arange(100), np.arange(80, 100)], horizon=2)
+    found = ovs.fold_mean(SCORES, cv=ovs.PurgedKFold(labels=labels), weights="size")
+    assert found.value == pytest.approx(np.average(SCORES, weights=[1, 1, 1, 1, 2]))
+    assert "size weights" in found.method
+
+
+def test_what_scikit_learn_returns(panel):
+    X, cv = panel[["good"]], ovs.WalkForward(labels=ovs.Labels(panel.date, horizon=5))
+    results = cross_validate(Ridge(), X, panel.y, cv=cv)
+    assert ovs.fold_mean(results, cv=cv).standard_error == pytest.approx(stats.sem(results["test_score"]))
+    search = GridSearchCV(Ridge(), {"alpha": [1, 1e4]}, cv=cv).fit(X, panel.y).cv_results_
+    assert ovs.fold_mean(search, cv=cv).value == pytest.approx(search["mean_test_score"])
+    assert ovs.evaluate(search, horizon=5, test_size=25).to_frame()["value"].to_numpy() == pytest.approx(
+        search["mean_test_score"]
+    )
+    assert ovs.evaluate(results, horizon=5, test_size=25).models == ["score"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"cv": ovs.CombinatorialPurgedKFold(horizon=2)}, "share test rows"),
+        ({"cv": ovs.WalkForward(5, test_size=10, stride=5, horizon=2)}, "share test rows"),
+        ({"cv": KFold(shuffle=True, random_state=0), "horizon": 2, "X": np.zeros(100)}, "interleave"),
+        ({"cv": ovs.WalkForward(4, test_size=10, horizon=2)}, "4 folds"),
+        ({"horizon": 2}, "test_size"),
+        ({"test_size": 2}, "horizon"),
+    ],
+)
+def test_refusals(options, message):
+    with pytest.raises(ValueError, match=message):
+        ovs.fold_mean(SCORES, **options)

@@ -1,0 +1,38 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import overlapstats as ovs
+
+
+@pytest.fixture
+def prices(rng):
+    series = pd.Series(100 + rng.normal(size=300).cumsum(), pd.bdate_range("2020-01-01", periods=300), name="close")
+    return series.mask(np.arange(300) == 37).to_frame()
+
+
+@pytest.mark.parametrize(
+    ("leaky", "causal"),
+    [
+        (lambda x: (x - x.mean()) / x.std(), lambda x: (x - x.expanding().mean()) / x.expanding().std()),
+        (lambda x: x.rolling(5, center=True).mean(), lambda x: x.rolling(5).mean().dropna()),
+        (lambda x: x.bfill(), lambda x: x.ffill()),
+        (lambda x: x.shift(-1) > x, lambda x: x.shift(1) > x),
+    ],
+)
+def test_catches_leaks_and_passes_their_causal_versions(prices, leaky, causal):
+    assert ovs.check_lookahead(causal, prices).passed
+    with pytest.raises(ValueError, match="LOOK-AHEAD: column 'close'"):
+        ovs.check_lookahead(leaky, prices).raise_for_leaks()
+
+
+def test_reports_the_first_changed_output(prices):
+    found = ovs.check_lookahead(lambda x: x.rolling(5, center=True).mean(), prices, deadline=prices.index[100])
+    assert (found.row, found.time) == (99, prices.index[99])
+
+
+def test_panels_and_randomness(panel):
+    assert ovs.check_lookahead(lambda x: x.groupby("date").y.rank(), panel, time="date").passed
+    assert not ovs.check_lookahead(lambda x: x.groupby("asset").y.rank(), panel, time="date").passed
+    with pytest.raises(ValueError, match="Seed it"):
+        ovs.check_lookahead(lambda x: np.random.default_rng().random(len(x)), panel)

@@ -1,0 +1,125 @@
+import numpy as np
+import optuna
+import pandas as pd
+import pytest
+import sklearn
+from hypothesis import given, strategies as st
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV, TimeSeriesSplit, cross_val_score, cross_validate
+
+import overlapstats as ovs
+
+
+def folds(cv, X=None, groups=None):
+    return [(list(train), list(test)) for train, test in cv.split(X, groups=groups)]
+
+
+def test_worked_examples():
+    found = folds(ovs.WalkForward(min_train_size=10, test_size=5, stride=5, horizon=3), groups=range(30))
+    assert (len(found), found[0]) == (4, (list(range(8)), list(range(10, 15))))
+    days = pd.DataFrame(index=pd.bdate_range("2024-01-01", periods=10))
+    assert folds(ovs.WalkForward(1, test_size=5, horizon=2), days) == [([0, 1, 2, 3], [5, 6, 7, 8, 9])]
+    dates = [1, 1, 1, 2, 2, 3, 3, 3, 4]
+    assert [test for _, test in folds(ovs.PurgedKFold(3, horizon=1), groups=dates)] == [[0, 1, 2, 3, 4], [5, 6, 7], [8]]
+
+
+@pytest.mark.parametrize("options", [{}, {"test_size": 7}, {"max_train_size": 11}])
+def test_default_blocks_are_scikit_learns(options):
+    assert folds(ovs.WalkForward(4, horizon=1, **options), groups=range(53)) == folds(
+        TimeSeriesSplit(4, **options), range(53)
+    )
+
+
+def test_elapsed_windows_and_delays():
+    days = pd.date_range("2021-01-01", "2021-06-30")
+    labels = ovs.Labels(days, horizon=2, available=pd.Timedelta(days=3))
+    cv = ovs.WalkForward(max_train_size=pd.DateOffset(months=2), test_size=pd.DateOffset(months=1), labels=labels)
+    found = [[str(days[rows[i]].date())[5:] for rows in fold for i in (0, -1)] for fold in cv.split()]
+    assert (found[0], found[-1]) == (["01-01", "02-24", "03-01", "03-31"], ["04-01", "05-27", "06-01", "06-30"])
+    assert cv.get_n_splits() == len(found) == 4
+
+
+@given(st.lists(st.tuples(st.integers(0, 99), st.integers(1, 6)), max_size=60), st.integers(0, 4), st.randoms())
+def test_splitters_keep_exactly_what_the_audit_keeps(rows, embargo, random):
+    rows = rows + [(start, 1) for start in range(0, 100, 3)]
+    random.shuffle(rows)
+    start, length = np.array(rows).T
+    labels = ovs.Labels(start, end=start + length)
+    for cv in (
+        ovs.PurgedKFold(4, embargo=embargo, labels=labels),
+        ovs.CombinatorialPurgedKFold(embargo=embargo, labels=labels),
+    ):
+        for train, test in cv.split():
+            others = np.setdiff1d(range(len(rows)), test)
+            assert not set(start[others]) & set(start[test])
+            assert list(train) == list(ovs.audit_split(labels, others, test, embargo=embargo).kept)
+    for train, test in ovs.WalkForward(3, labels=labels).split():
+        assert list(train) == list(np.flatnonzero(start + length <= start[test].min()))
+
+
+def test_each_path_tests_every_group_once():
+    cv = ovs.CombinatorialPurgedKFold(6, 2, horizon=1)
+    tests = [test for _, test in folds(cv, groups=range(6))]
+    assert cv.paths().shape == (5, 6)
+    assert all(group in tests[fold] for path in cv.paths() for group, fold in enumerate(path))
+    assert all(len(set(column)) == 5 for column in cv.paths().T)
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_nested_search_with_barrier_labels(rng, routing):
+    start = pd.Series(np.arange(300))
+    labels = ovs.Labels(start, end=start + rng.integers(1, 15, 300))
+    X, y = pd.DataFrame({"row": start * 1.0}), start * 1.0
+    checked = []
+
+    def scorer(model, rows, _):
+        checked.append(ovs.audit_split(labels, model.rows_, rows[:, 0].astype(int) if routing else rows.index).passed)
+        return 0.0
+
+    class Remember(Ridge):
+        def fit(self, X, y):
+            self.rows_ = np.asarray(y, int)
+            return super().fit(X, y)
+
+    search = GridSearchCV(
+        Remember(), {"alpha": [1, 2]}, cv=ovs.PurgedKFold(3, labels=labels), scoring=scorer, error_score="raise"
+    )
+    with sklearn.config_context(enable_metadata_routing=routing):
+        data, params = (X.to_numpy(), {"groups": np.arange(300)}) if routing else (X, {})
+        cross_validate(
+            search, data, y, cv=ovs.PurgedKFold(3, labels=labels), scoring="r2", params=params, error_score="raise"
+        )
+    assert checked == [True] * 18
+
+
+def test_optuna(panel):
+    cv, X = ovs.WalkForward(3, horizon=5), panel.set_index("date")[["good"]]
+    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.GridSampler({"alpha": [1.0, 1e6]}))
+    study.optimize(
+        lambda t: cross_val_score(Ridge(t.suggest_float("alpha", 1, 1e6)), X, panel.y, cv=cv).mean(), n_trials=2
+    )
+    assert study.best_params == {"alpha": 1}
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: folds(ovs.WalkForward(horizon=2), np.zeros(50)), "needs each row's time"),
+        (lambda: folds(ovs.WalkForward(horizon=20), groups=range(50)), "Fold 0 has no training rows.*8 of 50"),
+        (
+            lambda: folds(ovs.WalkForward(9, test_size=10, horizon=1), groups=range(50)),
+            "needs 9 folds, but 4 fit in 50",
+        ),
+        (lambda: folds(ovs.PurgedKFold(9, horizon=1), groups=range(5)), "5 steps into 9"),
+        (lambda: folds(ovs.PurgedKFold(labels=ovs.Labels(range(50), horizon=2)), np.zeros(40)), "50 rows.*40"),
+        (
+            lambda: folds(ovs.PurgedKFold(labels=ovs.Labels(range(50), horizon=2)), groups=[0, 1] * 25),
+            "distinct row positions",
+        ),
+        (lambda: ovs.CombinatorialPurgedKFold(60, 30, horizon=1), "100,000 splits"),
+        (lambda: ovs.PurgedKFold(), "exactly one"),
+    ],
+)
+def test_refusals(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()

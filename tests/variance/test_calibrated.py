@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from scipy import fft, linalg
+
+import overlapstats as ovs
+from overlapstats.variance.shapes import term_variances
+from validation.scenarios import garch_label, label
+
+
+def test_term_variances_against_dense_matrices():
+    autocovariance = np.maximum(1 - np.arange(37) / 6, 0) + 0.8 ** np.arange(37)
+    basis = fft.dct(np.eye(37), norm="ortho", axis=0)
+    assert term_variances(autocovariance[None], 36)[0] == pytest.approx(
+        np.diag(basis @ linalg.toeplitz(autocovariance) @ basis.T)
+    )
+
+
+def test_six_independent_values_are_not_significant():
+    found = ovs.mean(np.repeat([1, -1, 2, 0, 1, 3], 5), horizon=5)
+    assert found.pvalue > 0.05
+    assert "few-steps" in found.flags
+
+
+def test_too_few_steps_are_refused_unless_settings_are_explicit(rng):
+    x = rng.normal(size=60)
+    for method in (None, ovs.NeweyWest(), ovs.BlockBootstrap()):
+        with pytest.raises(ValueError, match="3.4 independent steps"):
+            ovs.mean(x, horizon=20, method=method)
+    assert ovs.mean(x, horizon=20, method=ovs.NeweyWest(19)).standard_error > 0
+
+
+@pytest.mark.parametrize("power", [1, 2])
+def test_small_changes_never_make_the_answer_jump(rng, power):
+    a, b = label(rng, 300, 10, 2).T
+    path = np.linspace(0, 1, 2000) * b[:, None] ** 2 + np.linspace(1, 0, 2000) * a[:, None] ** power
+    found = ovs.mean(path, horizon=10)
+    assert np.abs(np.diff([found.low, found.high])).max() < 0.02 * np.min(found.high - found.low)
+
+
+def test_limits_respect_the_range(rng):
+    errors = garch_label(rng, 500, 20, 300)
+    low = ovs.score(np.zeros(500), errors, "mse", horizon=20).low
+    assert low.min() >= 0
+    assert (low > 0).mean() > 0.9  # rarely just the end of the range
+    events = np.zeros(500)
+    events[77] = 1
+    assert ovs.mean(events, horizon=1).low > 0
+    assert ovs.score(np.ones(500), 1 - events, "accuracy", horizon=1).high <= 1
+
+
+def test_a_comparison_has_the_test_of_its_loss_differences_and_reaches_further_from_zero(rng):
+    y, noise = label(rng, 500, 10, 2).T
+    paired = ovs.compare(y, 0.3 * y + noise, noise, "mae", horizon=10)
+    plain = ovs.mean(np.abs(0.7 * y - noise) - np.abs(y - noise), horizon=10)
+    assert (paired.standard_error, paired.pvalue, paired.high) == pytest.approx(
+        (plain.standard_error, plain.pvalue, plain.high)
+    )
+    assert paired.low < plain.low < 0
+
+
+def test_effective_size_above_n_is_flagged():
+    for found in (ovs.mean([0, 1] * 4, horizon=1, method=ovs.NeweyWest(1)), ovs.mean([0, 1] * 40, horizon=1)):
+        assert found.effective_n > found.n
+        assert "effective-above-n" in found.flags
+    short = ovs.mean([0, 1] * 4, horizon=1)  # too little evidence for the default to claim more
+    assert short.effective_n == pytest.approx(8)

@@ -1,0 +1,115 @@
+"""Every other feature at a small, a usual and ten times the usual size, on messy data."""
+
+import itertools
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+
+import overlapstats as ovs
+from validation.harness import seeded
+from validation.scenarios import label
+from validation.timing import best_time, duration, panel
+
+
+def _command(*arguments):
+    return lambda: subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
+
+
+def _on_a_panel(dates, assets, folder):
+    import polars as pl
+    from sklearn.linear_model import Ridge
+
+    frame = panel(dates, assets, 5, messy=True)
+    labels, polars = ovs.Labels(frame.date, end=frame.end), pl.from_pandas(frame)
+    y, p, b = (frame[name].to_numpy() for name in ("y", "m0", "m1"))
+    options = {"end": "end", "entity": "asset", "baseline": "m0"}
+    evaluation, gappy = ovs.evaluate(frame, **options), frame.assign(m1=frame.m1.where(frame.index % 9 > 0))
+    frame.to_csv(folder / "f.csv", index=False)
+    frame.to_parquet(folder / "f.parquet")
+    flags = ["--end", "end", "--entity", "asset", "--baseline", "m0"]
+    return {
+        "Labels, string entities, own-step horizon": lambda: ovs.Labels(frame.date, horizon=20, entity=frame.asset),
+        "Labels with ends, and their effective size": lambda: ovs.Labels(
+            frame.date, end=frame.end
+        ).effective_sample_size(),
+        **{
+            f"compare, {m}": lambda m=m: ovs.compare(y, p, b, m, labels=labels)
+            for m in ("mse", "pearson", "spearman", "rank_ic")
+        },
+        "score, auc": lambda: ovs.score(y > 0, p, "auc", labels=labels),
+        "WalkForward, 5 folds": lambda: list(ovs.WalkForward(labels=labels).split()),
+        "CombinatorialPurgedKFold, 15 folds": lambda: list(ovs.CombinatorialPurgedKFold(labels=labels).split()),
+        "audit_splitter, 5 folds": lambda: ovs.audit_splitter(labels, ovs.PurgedKFold(labels=labels)),
+        "cross_predict, Ridge": lambda: ovs.cross_predict(Ridge(), frame[["m0"]], y, ovs.WalkForward(labels=labels)),
+        "evaluate, 5 models, pandas": lambda: ovs.evaluate(frame, **options).to_frame(),
+        "evaluate, Polars": lambda: ovs.evaluate(polars, **options).to_frame(),
+        "evaluate, missing values": lambda: ovs.evaluate(gappy, **options).to_frame(),
+        "breakdown by entity": lambda: evaluation.by("entity"),
+        "report": lambda: evaluation.report(folder / "r.html"),
+        "command line, CSV": _command("-m", "overlapstats", "evaluate", folder / "f.csv", *flags),
+        "command line, Parquet": _command("-m", "overlapstats", "evaluate", folder / "f.parquet", *flags),
+    }
+
+
+def _on_many_models(models, folder):
+    x = label(seeded("wide"), 2500, 20, models)
+    return {
+        "mean, to_frame with flags": lambda: ovs.mean(x, horizon=20).to_frame(),
+        "BlockBootstrap, automatic length": lambda: ovs.mean(x, horizon=20, method=ovs.BlockBootstrap()),
+        "deflated_sharpe": lambda: ovs.deflated_sharpe(x, horizon=20),
+        "overfitting_probability": lambda: ovs.overfitting_probability(x, horizon=20),
+    }
+
+
+def _on_a_ledger(trials, folder):
+    ledger, counter = ovs.Ledger(folder / f"{trials}.db"), itertools.count()
+    family, batch = ledger.family("f"), {f"trial {i}": p for i, p in enumerate(seeded("p").random(trials))}
+    family.record_many(batch)
+
+    def fresh():
+        with ovs.Ledger(folder / f"{trials}-{next(counter)}.db") as other:
+            other.family("f").record_many(batch)
+
+    return {
+        "record_many, into a new ledger": fresh,
+        "Holm audit": family.audit,
+        "verify": ledger.verify,
+        "open": lambda: ovs.Ledger(folder / f"{trials}.db").close(),
+        "one more record": lambda: family.record(f"one {next(counter)}", 0.5),
+    }
+
+
+def _table(build, sizes, folder):
+    columns = {
+        title: {name: duration(best_time(call, 0.3)[0]) for name, call in build(*size, folder).items()}
+        for title, size in sizes.items()
+    }
+    return pd.DataFrame(columns).rename_axis("job").reset_index()
+
+
+def study(run):
+    def first(sizes):
+        return dict(list(sizes.items())[: 1 if run.quick else 3])
+
+    starts = {
+        "overlapstats --help": _command("-m", "overlapstats", "--help"),
+        "import NumPy, pandas and SciPy": _command("-c", "import pandas, scipy.special, scipy.fft"),
+        "import overlapstats and call mean": _command(
+            "-c", "import overlapstats as o; o.mean(range(2500), horizon=20)"
+        ),
+    }
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        starts["overlapstats demo"] = _command("-m", "overlapstats", "demo", "--report", folder / "demo.html")
+        panels = {"4,000 rows": (500, 10), "200,000 rows": (2500, 100), "2,000,000 rows": (2500, 1000)}
+        return {
+            "wide": _table(_on_a_panel, first(panels), folder),
+            "many": _table(_on_many_models, first({f"{n:,} models": (n,) for n in (10, 200, 2000)}), folder),
+            "ledger": _table(_on_a_ledger, first({f"{n:,} trials": (n,) for n in (100, 10_000, 100_000)}), folder),
+            "start": pd.DataFrame(
+                [(job, duration(best_time(call)[0])) for job, call in starts.items()], columns=["fresh process", "time"]
+            ),
+        }
