@@ -214,15 +214,12 @@ class Labels:
 
     def by_step(self) -> tuple[Array | None, Steps, Overlap]:
         """The order that sorts rows by step (None if they are sorted), their runs, and the overlap."""
-        step, stop, start, order = self.step, self.stop, self._start, None
-        if (step[1:] < step[:-1]).any():
-            occupied, codes = distinct(step)
-            # NumPy's stable sort is a radix sort for 16-bit keys.
-            order = np.argsort(codes.astype(np.min_scalar_type(len(occupied))), kind="stable")
-            step, stop = step[order], stop[order]
-        steps = Steps.of(step)
-        ticks = steps.leading(start) if order is None else start[steps.leading(order)]
-        return order, steps, Overlap.of(steps.leading(step), steps.typical(stop - step), ticks, self.clock)
+        order, steps = Steps.sorting(self.step)
+        first: Any = slice(None) if steps.first is None else steps.first
+        first, lengths = first if order is None else order[first], self.stop - self.step
+        if lengths.min() < lengths.max():
+            lengths = steps.typical(lengths if order is None else lengths[order])
+        return order, steps, Overlap.of(self.step[first], lengths, self._start[first], self.clock)
 
     def to_frame(self) -> Any:
         """Each row's start, end, availability and entity."""

@@ -38,6 +38,18 @@ class Steps:
         first = np.flatnonzero(np.r_[True, step[1:] != step[:-1]])
         return cls(len(step), None if len(first) == len(step) else first)
 
+    @classmethod
+    def sorting(cls, step: Array) -> tuple[Array | None, "Steps"]:
+        """The order that sorts rows by step (None if they are sorted), and their runs in that order."""
+        if (step[1:] >= step[:-1]).all():
+            return None, cls.of(step)
+        codes = step if 0 <= step.min() <= step.max() < 2**16 else distinct(step)[1]
+        sizes = np.bincount(codes)
+        # NumPy's stable sort is a radix sort for 16-bit keys.
+        order = np.argsort(codes.astype(np.min_scalar_type(len(sizes))), kind="stable")
+        first = (sizes.cumsum() - sizes)[sizes > 0]
+        return order, cls(len(step), None if len(first) == len(step) else first)
+
     @cached_property
     def sizes(self) -> Array:
         return np.broadcast_to(1, self.n_rows) if self.first is None else np.diff(self.first, append=self.n_rows)

@@ -124,8 +124,11 @@ def _ranks(values: Array, sizes: Array, filled: Array | None) -> Array:
         ranks *= filled
         tied &= filled[:, 1:]
     if tied.any():
-        runs = Steps(ranks.size, np.flatnonzero(np.c_[np.ones(len(sizes), bool), ~tied]))
-        ranks = runs.to_rows(runs.leading(ranks.ravel()) + (runs.sizes - 1) / 2)
+        opens = np.ones(ranks.shape, bool)
+        np.logical_not(tied, out=opens[:, 1:])
+        first = np.flatnonzero(opens)
+        means = ranks.take(first) + (np.diff(first, append=ranks.size) - 1) / 2
+        ranks = means.take(opens.cumsum() - 1)
     result = np.empty(order.size)
     result[order.ravel()] = ranks.ravel()
     return result.reshape(order.shape)

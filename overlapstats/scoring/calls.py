@@ -38,7 +38,7 @@ def estimate(
     if by_row:
         steps, overlap = Steps(steps.n_rows), Overlap(steps.n_rows, 1)
     # A model holds a few hundred working shapes under the default method, or all its draws.
-    at_once = 2**21 // method.n_resamples if isinstance(method, BlockBootstrap) else 256
+    at_once = 2**21 // method.n_resamples if isinstance(method, BlockBootstrap) else 512
     results: list[Result] = []
     for block in data.blocks(1 if metric.statistic else at_once):
         if metric.statistic:

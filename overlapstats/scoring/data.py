@@ -11,7 +11,7 @@ from overlapstats.labels import find_labels
 from overlapstats.steps import Overlap, Steps
 
 ONE_SERIES = "assumed one series in time order"
-_BLOCK = 2**17
+_BLOCK = 2**20  # NumPy maps arrays of 4 MB or more to huge pages, which are several times cheaper to fill
 
 
 def both(first: Array | None, second: Array | None) -> Array | None:
@@ -61,7 +61,7 @@ class Data:
         return values, finite
 
     def blocks(self, max_columns: int = _BLOCK) -> Iterator[Block]:
-        """The models, a cache-sized block at a time."""
+        """The models, a block at a time."""
         names = self.columns["prediction"].names
         size = max(min(_BLOCK // self.steps.n_rows, max_columns), 1)
         read: dict[str, tuple[Array, Array | None]] = {}

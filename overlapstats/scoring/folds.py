@@ -100,7 +100,7 @@ def fold_mean(
 
     >>> estimate = fold_mean([0.22, 0.51, 0.37, -0.81, -0.06], horizon=5, test_size=250)
     >>> round(estimate.low, 3), round(estimate.high, 3)
-    (-0.603, 0.695)
+    (-0.604, 0.696)
     """
     if isinstance(cv, CombinatorialPurgedKFold) and cv.n_test_groups > 1:
         raise ValueError(_SHARED)

@@ -15,6 +15,8 @@ from overlapstats.scoring.sums import Sums, alike, row_of
 from overlapstats.steps import Overlap
 from overlapstats.variance import Calibrated, Method, Sample, Spread
 
+Subject = tuple[Any, Any, int, int, Overlap]  # the first fields of a Result
+
 UNDEFINED = NoAnswer(
     "The metric has no value: no row is usable, y or the prediction is constant, or a per-date metric (ic, "
     "rank_ic) has one row a date. Check the columns; for one series use pearson or spearman.",
@@ -55,26 +57,27 @@ def conclude(question: Question, value: Array, spread: Spread, unit: Any = 1.0) 
     return [spread.standard_error * unit, low, high, pvalue, statistic, spread.df]
 
 
-def answer(question: Question, linear: Linear, method: Method, blanks: list[Result]) -> list[Result]:
-    """Fill in the results of models that share their steps."""
-    overlap, series, unit = blanks[0].overlap, linear.influence, np.ones(len(blanks))
+def answer(question: Question, linear: Linear, method: Method, subjects: list[Subject]) -> list[Result]:
+    """The results of models that share their steps."""
+    overlap, series, unit = subjects[0][-1], linear.influence, np.ones(len(subjects))
     deviation = np.sqrt(np.vecdot(series, series) / (overlap.n - 1))
     if not 1e-100 < deviation.min() <= deviation.max() < 1e100:  # squares would leave the range of floats
         unit = np.where((deviation > 1e-100) & (deviation < 1e100), 1, np.abs(series).max(axis=1))
         series = series / unit[:, None]
         deviation = np.sqrt(np.vecdot(series, series) / (overlap.n - 1))
     varies = deviation * unit > linear.noise
-    values, results = linear.value.tolist(), list(blanks)
+    values = linear.value.tolist()
+    results: list[Any] = [None] * len(subjects)
 
     def refuse(rows: Any, problem: NoAnswer) -> None:
         for row in rows:
             if math.isfinite(values[row]):
-                results[row] = blanks[row]._replace(value=values[row], influence=linear.influence[row], problem=problem)
+                results[row] = Result(*subjects[row], values[row], influence=linear.influence[row], problem=problem)
             else:
-                results[row] = blanks[row]._replace(problem=UNDEFINED)
+                results[row] = Result(*subjects[row], problem=UNDEFINED)
 
     rows = np.flatnonzero(varies)
-    part = slice(None) if len(rows) == len(blanks) else rows
+    part = slice(None) if len(rows) == len(subjects) else rows
     if part is rows:
         refuse(np.flatnonzero(~varies), CONSTANT if overlap.n > 1 else _ONE_STEP)
         if not len(rows):
@@ -97,12 +100,8 @@ def answer(question: Question, linear: Linear, method: Method, blanks: list[Resu
     names = [spread.method] * len(rows) if isinstance(spread.method, str) else spread.method
     ignores = spread.assumes_independence and overlap.horizon > 1
     for row, fields, name in zip(rows.tolist(), table.T.tolist(), names, strict=True):
-        if fields[0] > 1e-7 * deviation[row] * unit[row] / overlap.n:
-            results[row] = Result._make(
-                (*blanks[row][:5], values[row], *fields, name, ignores, linear.influence[row], None)
-            )
-        else:
-            refuse([row], _NEGATIVE)
+        results[row] = Result._make((*subjects[row], values[row], *fields, name, ignores, linear.influence[row], None))
+    refuse(rows[~(spread.standard_error > 1e-7 * deviation[part] / overlap.n)], _NEGATIVE)
     return results
 
 
@@ -124,11 +123,14 @@ def infer(
             rows, steps = row_of(rows, models)[:, kept], overlap if kept.all() else overlap.take(kept)
         used = [steps.n] if rows.strides[1] == 0 else rows.sum(axis=1).tolist()
         used *= len(models) // len(used)
-        blanks = [
-            Result(sums.names[model], sums.baseline_names[model], n, n_rows - n, steps, problem=UNDEFINED)
+        subjects = [
+            (sums.names[model], sums.baseline_names[model], n, n_rows - n, steps)
             for model, n in zip(models, used, strict=True)
         ]
-        found = answer(question, linearise(metric, sides, combine), method, blanks) if steps.n else blanks
+        if steps.n:
+            found = answer(question, linearise(metric, sides, combine), method, subjects)
+        else:
+            found = [Result(*subject, problem=UNDEFINED) for subject in subjects]
         results.update(zip(models, found, strict=True))
     return [results[model] for model in range(len(results))]
 

@@ -21,7 +21,7 @@ def under(question: Question, result: Result, method: Method) -> Result:
             "Score it with the default method first."
         )
     linear = Linear(np.array([result.value]), result.influence[None], np.array([1e-13 * abs(result.value)]))
-    return answer(question, linear, method, [Result(*result[:5])])[0]
+    return answer(question, linear, method, [result[:5]])[0]
 
 
 def _verdict(question: Question, result: Result) -> str:

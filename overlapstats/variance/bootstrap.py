@@ -116,9 +116,7 @@ class BlockBootstrap:
             draws = min(size, self.n_resamples - done)
             if random:
                 lengths = _geometric_lengths(n, length, draws, rng)
-            shape = (draws, lengths.shape[-1])
-            # NumPy draws 16-bit integers fastest, until so many are rejected that it is slower.
-            yield rng.integers(high, size=shape, dtype=np.uint16 if high < 2**13 else np.uint32), lengths
+            yield rng.integers(high, size=(draws, lengths.shape[-1])), lengths
 
     def _totals(self, series: Array, length: int, rng: np.random.Generator) -> Array:
         """The (draws, columns) totals of resampled centred series."""
@@ -131,7 +129,7 @@ class BlockBootstrap:
             if lengths.ndim == 2:
                 totals.append(_pick(prefix, starts + lengths) - _pick(prefix, starts))
             else:  # only the last block may be shorter
-                last = starts[:, -1].astype(int)
+                last = starts[:, -1]
                 totals.append(_pick(sums, starts) + prefix[last + lengths[-1]] - prefix[last + length])
         return np.concatenate(totals)
 

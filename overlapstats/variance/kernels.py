@@ -11,7 +11,8 @@ from overlapstats.inputs import Array, choice, whole
 from overlapstats.steps import Overlap
 from overlapstats.variance.base import Sample, Spread, check_enough, default_window, fixed_b
 
-_CHUNK = 2**15
+_CHUNK, _RUN = 2**16, 16
+_SHARED = np.ravel(_RUN - np.maximum.outer(np.arange(_RUN), np.arange(_RUN))).astype(float)
 
 
 def _span(overlap: Overlap, lags: int) -> int:
@@ -34,19 +35,29 @@ def _with_gaps(sample: Sample, lags: int) -> Array:
 
 def _bartlett(series: Array, lags: int) -> Array:
     """The Bartlett-weighted sum of cross products, which is the mean square of moving sums: O(n) at any lag."""
-    n, window = series.shape[1], lags + 1
-    total, last = np.zeros(len(series)), np.zeros(len(series))
-    for first in range(0, n + lags, _CHUNK):
-        stop = min(first + _CHUNK, n + lags)
-        # Each moving sum is the one before it, plus the value that enters, less the value that leaves.
-        sums = np.zeros((len(series), stop - first))
-        entering, leaving = series[:, first:stop], series[:, max(first - window, 0) : max(stop - window, 0)]
-        sums[:, : entering.shape[1]] = entering
-        sums[:, sums.shape[1] - leaving.shape[1] :] -= leaving
-        sums[:, 0] += last
-        np.cumsum(sums, axis=1, out=sums)
-        total += np.vecdot(sums, sums)
-        last = sums[:, -1]
+    window, length = lags + 1, _RUN * math.ceil((series.shape[1] + lags) / _RUN)
+    width = min(length, _CHUNK)
+    buffer, total = np.empty((_CHUNK // width, width)), np.zeros(len(series))
+    for top in range(0, len(series), len(buffer)):
+        rows = series[top : top + len(buffer)]
+        last = np.zeros(len(rows))
+        changes = buffer[: len(rows)]
+        runs = changes.reshape(len(rows), -1, _RUN)
+        for first in range(0, length, width):
+            # Each moving sum is the one before it, plus the value that enters, less the value that leaves.
+            entering, leaving = (
+                rows[:, first : first + width],
+                rows[:, max(first - window, 0) : max(first + width - window, 0)],
+            )
+            changes[:, : entering.shape[1]], changes[:, entering.shape[1] :] = entering, 0
+            changes[:, max(window - first, 0) :][:, : leaving.shape[1]] -= leaving
+            changes[:, 0] += last
+            # A running total is serial and slow, so take it only between short runs. Within a run, the squares
+            # of its partial sums are a quadratic form.
+            ends = np.cumsum(runs @ np.ones(_RUN), axis=1)
+            runs[:, 1:, 0] += ends[:, :-1]
+            total[top : top + len(rows)] += (runs.mT @ runs).reshape(len(rows), -1) @ _SHARED
+            last = ends[:, -1]
     return total / window
 
 
