@@ -182,8 +182,14 @@ class Estimate:
 
     def to_frame(self) -> Any:
         """One row per model: its name, the fields, and the flags joined by commas."""
-        columns = {name: [getattr(each, name) for each in self.results] for name in FIELDS}
-        return pd.DataFrame({"model": self.names, **columns, "flags": [", ".join(each) for each in self._flags]})
+        return pd.DataFrame(self.records())
+
+    def records(self) -> list[dict[str, Any]]:
+        """The rows of `to_frame`, as dicts."""
+        return [
+            {"model": each.name, **{name: getattr(each, name) for name in FIELDS}, "flags": ", ".join(flags)}
+            for each, flags in zip(self.results, self._flags, strict=True)
+        ]
 
     def _title(self, result: Result) -> str:
         versus = "" if result.baseline is None else f", {result.name} - {result.baseline}"

@@ -3,6 +3,7 @@
 import copy
 from dataclasses import replace
 from functools import cached_property
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -240,6 +241,8 @@ class Labels:
 
 
 def _column(values: Any) -> Any:
+    if hasattr(values, "to_pandas") and find_spec("pyarrow"):  # spares Polars and Arrow text a trip through objects
+        return values.to_pandas().array
     return values if isinstance(values, pd.Series | pd.Index | list) else np.asarray(values)
 
 

@@ -77,7 +77,10 @@ def read_dates(column: Any, pattern: str | None, may_be_empty: bool = False) -> 
             f"Line {column.isna().idxmax()}: column {column.name!r} is empty. Fill it in, or drop a total or notes "
             "at the end with --skip-footer."
         )
-    cells = column.dropna().drop_duplicates()
+    codes, uniques = pd.factorize(column)
+    # Each distinct cell once, under the line on which it first stands.
+    firsts = np.flatnonzero(codes > np.maximum.accumulate(np.r_[-1, codes[:-1]]))
+    cells = pd.Series(uniques, column.index[firsts])
     numbers = pd.to_numeric(cells, errors="coerce")
     if numbers.notna().all() and pattern in (None, "excel", "steps"):
         times = _of_numbers(column.name, numbers, pattern)
@@ -90,4 +93,4 @@ def read_dates(column: Any, pattern: str | None, may_be_empty: bool = False) -> 
         times = _of_text(
             column.name, (numbers.astype("int64") if column.dtype.kind == "f" else cells).astype(str), pattern
         )
-    return column.map(pd.Series(times.array, cells.array))
+    return pd.Series(times.array.take(codes, allow_fill=True), column.index)

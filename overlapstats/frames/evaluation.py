@@ -30,15 +30,19 @@ from overlapstats.variance import Method
 _FORMS = {".json": "json", ".csv": "csv", ".md": "markdown", ".tex": "latex"}
 
 
-def _frame(scores: dict[str, Scores]) -> Any:
-    parts = []
-    for key, each in scores.items():
-        for estimate in filter(None, (each.own, each.differences)):
-            part = estimate.to_frame().assign(omitted=estimate.omitted)
-            part.insert(1, "metric", key)
-            part.insert(2, "baseline", pd.Series([result.baseline for result in estimate.results], dtype=object))
-            parts.append(part.assign(naive_standard_error=[result.naive_error for result in estimate.results]))
-    return pd.concat(parts, ignore_index=True)
+def _records(scores: dict[str, Scores]) -> list[dict[str, Any]]:
+    return [
+        {"model": result.name, "metric": key, "baseline": result.baseline}
+        | record
+        | {"omitted": result.omitted, "naive_standard_error": result.naive_error}
+        for key, each in scores.items()
+        for estimate in filter(None, (each.own, each.differences))
+        for result, record in zip(estimate.results, estimate.records(), strict=True)
+    ]
+
+
+def _frame(records: list[dict[str, Any]]) -> Any:
+    return pd.DataFrame(records).assign(baseline=pd.Series([each["baseline"] for each in records], dtype=object))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -80,7 +84,7 @@ class Evaluation:
 
     @cached_property
     def _table(self) -> Any:
-        table = _frame(self._scores)
+        table = _frame(_records(self._scores))
         paired, adjusted = table["baseline"].notna(), np.full(len(table), np.nan)
         bars, alpha = adjusted.copy(), 1 - next(iter(self.scores.values())).question.confidence_level
         has_null = table["metric"].map({key: each.own.question.null is not None for key, each in self._scores.items()})
@@ -122,19 +126,14 @@ class Evaluation:
                 layout,
                 models={name: key for name, key in layout.models.items() if name in (*models, layout.baseline)},
             )
-        frames = {
-            group: _frame(
-                {
-                    key: score_models(part, each, self._method, level, layout.baseline)
-                    for key, each in self._metrics.items()
-                }
-            )
-            for group, part in self._source.split(column, layout)
-        }
-        table = pd.concat(frames.values(), ignore_index=True)
-        groups = pd.Index(list(frames)).repeat([len(each) for each in frames.values()])
-        table.insert(0, column if column not in table else f"by_{column}", groups)
-        return table
+        records, title = [], f"by_{column}" if column in self._table else column
+        for group, part in self._source.split(column, layout):
+            found = {
+                key: score_models(part, each, self._method, level, layout.baseline)
+                for key, each in self._metrics.items()
+            }
+            records += [{title: group} | record for record in _records(found)]
+        return _frame(records)
 
     def record(self, family: Family) -> None:
         """Record each difference as a trial, or each score if there is no baseline."""

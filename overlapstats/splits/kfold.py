@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
+from functools import lru_cache, reduce
 from itertools import combinations
 from typing import Any
 
@@ -21,15 +22,18 @@ def _purged(labels: Labels, n_groups: int, n_test: int, embargo: Any) -> Iterato
         raise ValueError(f"Cannot cut {len(occupied):,} steps into {n_groups:,} groups. Use fewer.")
     edges = [part[0] for part in np.array_split(occupied, n_groups)] + [occupied[-1] + 1]
     start, end, _ = labels.ticks
+
+    @lru_cache(maxsize=32 if n_test > 1 else 0)
+    def masks(group: int) -> tuple[Array, Array]:
+        block = (labels.step >= edges[group]) & (labels.step < edges[group + 1])
+        rows = np.flatnonzero(block)
+        reopens = labels.clock.shift(end[rows].max(keepdims=True), embargo)
+        # No candidate starts inside a block, so its outer limits decide every overlap.
+        return ((end <= start[rows].min()) | (start >= reopens)) & ~block, block
+
     for chosen in combinations(range(n_groups), n_test):
-        test, train = np.zeros(len(labels), bool), np.ones(len(labels), bool)
-        for group in chosen:
-            block = (labels.step >= edges[group]) & (labels.step < edges[group + 1])
-            reopens = labels.clock.shift(end[block].max(keepdims=True), embargo)
-            # No candidate starts inside a block, so its outer limits decide every overlap.
-            train &= (end <= start[block].min()) | (start >= reopens)
-            test |= block
-        yield train & ~test, test
+        trains, tests = zip(*map(masks, chosen), strict=True)
+        yield reduce(np.logical_and, trains), reduce(np.logical_or, tests)
 
 
 @dataclass(eq=False)

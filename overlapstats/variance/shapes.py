@@ -1,5 +1,6 @@
 """The working models of the calibrated interval: how a score's variance may spread over low frequencies."""
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -50,9 +51,12 @@ class Shapes:
 
 def shapes_for(overlap: Overlap) -> Shapes:
     n, h = overlap.n, overlap.horizon
-    count = int(max(min(2 * n / h, n - 1, MAX_TERMS), 2))
-    # Low frequencies depend on h / n alone, so a long sample borrows the shapes of a shorter one.
-    shrink = min(_MAX_GRID / n, 1.0)
+    # Low frequencies depend on h / n alone, so a long sample borrows the shapes of a shorter one. Irregular
+    # labels have only an approximate horizon, so they borrow from a coarse ladder, whose shapes are soon cached.
+    if not h.is_integer() and h > 4 and n > 64:
+        grid = min(2 ** int(math.log2(n)), _MAX_GRID)
+        n, h = grid, 1.02 ** round(math.log(h * grid / n, 1.02))
+    count, shrink = int(max(min(2 * n / h, n - 1, MAX_TERMS), 2)), min(_MAX_GRID / n, 1.0)
     return _shapes(round(n * shrink), max(h * shrink, 1.0), count)
 
 
