@@ -22,7 +22,8 @@ FIELDS = ("value", "standard_error", "low", "high", "pvalue", "df", "n", "effect
 class Question:
     """What was estimated, and how it is tested. `null` is None where no value means "no skill".
 
-    `fitted` is the metric's count of estimated means and variances. `between_models` marks a difference of metrics.
+    `fitted` is the metric's count of estimated means and variances. `between_models` marks a difference of
+    an unbounded metric, whose noise grows with its size.
     """
 
     metric: str
@@ -192,8 +193,10 @@ class Estimate:
         ]
 
     def _title(self, result: Result) -> str:
-        versus = "" if result.baseline is None else f", {result.name} - {result.baseline}"
-        return plain(self.question.metric + versus)
+        if result.baseline is not None:
+            return plain(f"{self.question.metric}, {result.name} - {result.baseline}")
+        unnamed = result.name in ("values", "prediction", "scores")
+        return plain(self.question.metric + ("" if unnamed else f", {result.name}"))
 
     def _verdict(self, result: Result) -> str:
         if (better := self._better(result)) is None or result.problem:

@@ -58,14 +58,14 @@ def verdict(key: str, scores: dict[str, Scores], table: Any) -> str:
     if len(rows) == 1:
         claim = f"{row['model']} is {'' if len(winners) else 'not '}{claim}{f' (it is {worse})' * bool(n_losers)}, with"
         return plain(f"On {question.metric}, {claim} {figures}.")
-    claim += f", and {n_losers:,} significantly {worse}" * bool(n_losers)
+    others = f"; {n_losers:,} {'is' if n_losers == 1 else 'are'} significantly {worse}" * bool(n_losers)
     if len(winners) == 1:
         claim = f"1 of {len(rows):,} models is {claim}: {row['model']}"
     elif len(winners):
         claim = f"{len(winners):,} of {len(rows):,} models are {claim}; the {word} of them is {row['model']}"
     else:
         claim = f"none of {len(rows):,} models is {claim}; the {word} is {row['model']}"
-    return plain(f"On {question.metric}, {claim}, with {figures}.")
+    return plain(f"On {question.metric}, {claim}, with {figures}{others}.")
 
 
 def title(estimate: Estimate) -> str:

@@ -160,7 +160,12 @@ def ask(
     )
     width = metric.bounds[1] - metric.bounds[0]
     return (
-        replace(question, null=0.0, bounds=(-width, width), between_models=metric.sums is not MEAN.sums)
+        replace(
+            question,
+            null=0.0,
+            bounds=(-width, width),
+            between_models=width == math.inf and metric.sums is not MEAN.sums,
+        )
         if paired
         else question
     )

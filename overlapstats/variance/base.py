@@ -18,7 +18,7 @@ class Sample:
 
     `deviation` is each row's standard deviation. Where the score is not a plain mean, it is exactly
     `value` of the totals of `terms`. `fitted` counts the means and variances estimated along with it.
-    `gap` is the score itself if it is a difference between two models' metrics.
+    `gap` is the score itself if it is a difference between two models on an unbounded metric.
     """
 
     influence: Array

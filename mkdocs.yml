@@ -1,0 +1,36 @@
+site_name: overlapstats
+theme: {name: readthedocs, highlightjs: false}
+markdown_extensions: [tables, fenced_code]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            show_source: false
+            show_root_heading: true
+            show_root_full_path: false
+            merge_init_into_class: true
+            inherited_members: true
+            heading_level: 3
+            docstring_options: {warn_missing_types: false, warn_unknown_params: false}
+nav:
+  - Tutorial: index.md
+  - Tasks:
+      - scores.md
+      - comparisons.md
+      - labels.md
+      - splits.md
+      - ledger.md
+      - files.md
+      - scale.md
+  - Reference:
+      - methods.md
+      - flags.md
+      - validation.md
+      - speed.md
+      - migrating.md
+      - ledger-format.md
+      - api.md
+      - changelog.md
+      - contributing.md
