@@ -16,7 +16,8 @@ _MODULES = {
     "overlap": "compounded_covariance effective_sample_size overlap_correlation overlap_covariance variance_of_mean",
     "report": "plots",
     "scoring": "compare fold_mean mean score sensitivity",
-    "splits": "CombinatorialPurgedKFold PurgedKFold WalkForward audit_split audit_splitter check_lookahead cross_predict",
+    "splits": "CombinatorialPurgedKFold PurgedKFold WalkForward "
+    "audit_split audit_splitter check_lookahead cross_predict",
     "variance": "Analytic BlockBootstrap Calibrated HansenHodrick Independent Kernel NeweyWest",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}

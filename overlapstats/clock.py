@@ -41,6 +41,8 @@ def _as_index(values: Any) -> Any:
     index = pd.Index(values, copy=False)
     if isinstance(index, pd.CategoricalIndex):
         index = pd.Index(np.asarray(index))
+    if isinstance(index.dtype, pd.ArrowDtype) and index.dtype.kind == "M":
+        return pd.DatetimeIndex(index)
     if isinstance(index, pd.PeriodIndex):
         return index.to_timestamp()
     if index.dtype.kind in "iuf" or isinstance(index, pd.DatetimeIndex):
@@ -166,7 +168,7 @@ class Clock:
     def shift(self, ticks: Array, size: Any, sign: int = 1) -> Array:
         """Move times by a number of steps or by an elapsed time."""
         if not is_elapsed(size):
-            return self.time(self.position(ticks) + sign * size)
+            return self.time(self.position(ticks) + sign * size) if size else ticks
         if not self.dated:
             raise ValueError(f"A length of {size!r} needs dates, but the times are integers. Give it in steps.")
         return np.asarray((self.show(ticks) + sign * size).as_unit("ns").asi8)

@@ -32,7 +32,7 @@ class Question:
     bounds: tuple[float, float] = (-math.inf, math.inf)
     confidence_level: float = 0.95
     alternative: str = "two-sided"
-    of_folds: bool = False
+    fold_horizon: float | None = None
     notes: tuple[str, ...] = ()
     fitted: int = 0
     between_models: bool = False
@@ -40,6 +40,11 @@ class Question:
     def __post_init__(self) -> None:
         probability("confidence_level", self.confidence_level)
         choice("alternative", self.alternative, ("two-sided", "less", "greater"))
+
+    @property
+    def of_folds(self) -> bool:
+        """Whether the rows are folds, whose labels were `fold_horizon` steps long."""
+        return self.fold_horizon is not None
 
     @property
     def interval(self) -> str:

@@ -124,6 +124,7 @@ def read_columns(argument: str, values: Any) -> Columns:
 
 def positions_in(name: str, index: Any, wanted: Any) -> Array | None:
     """Where each entry of `wanted` sits in `index`; None if they already agree."""
+    index, wanted = (each.tz_convert("UTC") if getattr(each, "tz", None) else each for each in (index, wanted))
     if index.equals(wanted):
         return None
     remedy = "Align them first, or pass arrays to pair by position."

@@ -13,7 +13,7 @@ from overlapstats.clock import UNKNOWN, Clock, date_format, duration, is_elapsed
 from overlapstats.inputs import Array, choice, distinct, index_of, positions_in
 from overlapstats.steps import Overlap, Steps, independent_labels
 
-_ASK = "Pass calendar= (every step) or end= (each label's end)."
+_ASK = "Give each label's end (end=), or every step (calendar=)."
 
 
 class Ticks(NamedTuple):
@@ -61,7 +61,7 @@ class Labels:
         if isinstance(start, pd.MultiIndex):
             self.index, (start, level) = start, split_index(start)
             entity = level if entity is None else entity
-        elif self.index is None and isinstance(start, pd.DatetimeIndex | pd.PeriodIndex):
+        elif self.index is None and _is_dated(start):
             self.index = start
         self._indexed_by_start = self.index is start
         self._start, clock = read_times("start", start)
@@ -84,6 +84,8 @@ class Labels:
         self._available = None if available is None else self._read_available(available, extra)
 
     def _rows(self, name: str, values: Any) -> Any:
+        if getattr(values, "ndim", 1) != 1 or isinstance(values, str) or not hasattr(values, "__len__"):
+            raise ValueError(f"{name} must be a column with one value per row; got {repr(values)[:60]}.")
         if len(values) != len(self):
             raise ValueError(f"{name} has {len(values):,} rows but start has {len(self):,}. Pass one per row.")
         order = positions_in(name, values.index, self.index) if self.pairs_with(index_of(values)) else None
@@ -93,11 +95,9 @@ class Labels:
         """Whether rows with this index are matched by it. Bare dates match only another index of dates."""
         if self.index is None or index is None:
             return False
-        return not self._indexed_by_start or type(index) is type(self.index)
+        return not self._indexed_by_start or _is_dated(index)
 
     def _times(self, name: str, values: Any) -> Array:
-        if not hasattr(values, "__len__") or isinstance(values, str):
-            raise ValueError(f"{name} must hold one time per row; got {values!r}.")
         ticks = self.clock.read(name, self._rows(name, values))
         unknown = ticks == UNKNOWN
         if not unknown.any():
@@ -105,7 +105,7 @@ class Labels:
         if not self._omit or unknown.all():
             raise ValueError(
                 f"{name} is unknown for {unknown.sum():,} rows, first row {unknown.argmax()}. "
-                "Drop them, or pass nan_policy='omit'."
+                "Drop those rows; in Python, nan_policy='omit' does."
             )
         self.known = ~unknown if self.known is None else self.known & ~unknown
         return np.where(unknown, self._start + 1, ticks)
@@ -202,7 +202,30 @@ class Labels:
                 f"labels has {len(self):,} rows but the data has {n_rows:,}. Pass labels[rows], build the labels "
                 "from pandas columns that share the data's index, or give a splitter row positions as groups=."
             )
+        if self.clock.dated and (dates := split_index(index, strict=False)[0]) is not None:
+            ticks = read_times("index", dates)[0]
+            if not np.array_equal(ticks, self._start) and np.array_equal(np.sort(ticks), np.sort(self._start)):
+                raise ValueError(
+                    "labels and the data have the same dates in another order, and no shared index to pair them by. "
+                    "Build the labels from the data's own index."
+                )
         return self
+
+    def with_horizon(self, horizon: Any) -> "Labels":
+        """The same rows, entities and steps with another horizon."""
+        return Labels(self.clock.show(self._start), horizon=horizon, entity=self._entity, calendar=self.clock)
+
+    def check_size(self, name: str, size: Any, minimum: int = 1) -> Any:
+        """Check a window or embargo. On dates held as integers, a number of steps would silently be too short."""
+        size = duration(name, size, minimum)
+        if size and self.clock.steps is None and not is_elapsed(size) and self._start.min() > 190_000:
+            times = distinct(self._start)[0]
+            if date_format(times) or (times[0] > 10**8 and size < np.diff(times).min(initial=2**62)):
+                raise ValueError(
+                    f"{name}={size} counts integer steps, but the times read as dates or timestamps, such as "
+                    f"{times[0]}. Convert them with pd.to_datetime, or pass calendar=."
+                )
+        return size
 
     def effective_sample_size(self) -> float:
         """How many independent labels have a mean as precise as these, if increments are uncorrelated and alike.
@@ -297,22 +320,25 @@ def own_stops(step: Array, entity: Array | None, horizon: int, occupied: Array |
     return stops
 
 
-def split_index(index: Any) -> tuple[Any, Any]:
+def _is_dated(index: Any) -> bool:
+    return isinstance(index, pd.Index) and (
+        index.dtype.kind == "M" or index[:9].inferred_type in ("date", "datetime", "period")
+    )
+
+
+def split_index(index: Any, strict: bool = True) -> tuple[Any, Any]:
     """The dates of a pandas index, if it has any, and its entities if it has just one other level."""
-    dated = pd.DatetimeIndex | pd.PeriodIndex
     if not isinstance(index, pd.MultiIndex):
-        return (index if isinstance(index, dated) else None), None
-    levels = [
-        number
-        for number, level in enumerate(index.levels)
-        if isinstance(level, dated) or level.inferred_type in ("date", "datetime")
-    ]
-    if len(levels) != 1:
+        return (index if _is_dated(index) else None), None
+    levels = [number for number, level in enumerate(index.levels) if _is_dated(level)]
+    if len(levels) == 1:
+        return index.get_level_values(levels[0]), index.get_level_values(1 - levels[0]) if index.nlevels == 2 else None
+    if strict:
         raise ValueError(
             f"A MultiIndex needs exactly one level of dates; {list(index.names)} has {len(levels)}. "
             "Pass labels=Labels(times, ...) instead."
         )
-    return index.get_level_values(levels[0]), index.get_level_values(1 - levels[0]) if index.nlevels == 2 else None
+    return None, None
 
 
 def find_labels(horizon: Any, labels: Any, n_rows: int, index: Any) -> Labels | None:

@@ -92,12 +92,12 @@ def summarise(cells):
     for method, table in cells.groupby("method", sort=False):
         core, heavy = table[table.scenario != scenarios.HEAVY], table[table.scenario == scenarios.HEAVY]
         worst, runs = core.loc[core.coverage.idxmin()], core.runs.iloc[0]
-        short = core.error[core.coverage < 95]
+        shortfall, short = (95 - core.coverage).clip(lower=0).mean(), core.error[core.coverage < 95]
         rows.append(
             {
                 "method": method,
                 "worst cell": f"{worst.coverage:.1f} ± {worst.error:.1f}",
-                "mean shortfall": f"{(95 - core.coverage).clip(lower=0).mean():.2f} ± {np.linalg.norm(short) / len(core):.2f}",
+                "mean shortfall": f"{shortfall:.2f} ± {np.linalg.norm(short) / len(core):.2f}",
                 # The oracle's quantile has a relative error of 0.95 / sqrt(runs).
                 "width": f"{core.width.mean():.3f} ± {core.width.mean() / np.sqrt(runs * len(core)):.3f}",
                 "power": f"{core.power.mean():.1f} ± {50 / np.sqrt(runs * len(core)):.1f}",

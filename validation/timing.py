@@ -34,6 +34,6 @@ def panel(dates, assets, models, first=0, messy=False):
     for model in range(models):
         frame[f"m{model}"] = 0.05 * frame["y"] + rng.standard_normal(n)
     if messy:
-        frame = frame.round({name: 2 for name in frame.columns[2:]}).assign(end=days[step + rng.integers(1, 40, n)])
+        frame = frame.round(dict.fromkeys(frame.columns[2:], 2)).assign(end=days[step + rng.integers(1, 40, n)])
         frame = frame.sample(frac=0.8, random_state=0).reset_index(drop=True)
     return frame

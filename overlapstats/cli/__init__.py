@@ -12,7 +12,8 @@ from overlapstats.output import plain
 
 app = typer.Typer(
     help="Honest standard errors for scores on overlapping labels.",
-    epilog="\b\nExamples:\n  overlapstats demo\n  overlapstats evaluate preds.csv --y y --time date --horizon 20 --baseline naive\n"
+    epilog="\b\nExamples:\n  overlapstats demo\n"
+    "  overlapstats evaluate preds.csv --y y --time date --horizon 20 --baseline naive\n"
     "  overlapstats ess --n 1500 --horizon 20\n\nExit codes: 0 done, 1 a check failed, 2 a mistake in the input.",
     **SETTINGS,
 )
@@ -39,6 +40,6 @@ def _options(
 def main() -> None:
     try:
         app()
-    except (ValueError, OSError, EOFError, ImportError) as error:
+    except (ValueError, OSError, ImportError) as error:
         print("Error:", "\n".join(map(plain, str(error).splitlines())), file=sys.stderr)
         sys.exit(2)

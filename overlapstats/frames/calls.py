@@ -120,7 +120,7 @@ def evaluate(
         if test_size is None:
             raise ValueError("scikit-learn's fold scores need test_size=, the steps in each fold, and horizon=.")
         frame = pd.DataFrame({"score": scores} if np.ndim(scores) == 1 else scores)
-    if isinstance(end, pd.Series):
+    if isinstance(end, pd.Series) and isinstance(frame, pd.DataFrame):
         order = positions_in("end", end.index, frame.index)
         name = "t1" if isinstance(end.index, pd.DatetimeIndex) else "end"
         frame, layout = (

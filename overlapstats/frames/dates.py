@@ -11,7 +11,10 @@ from overlapstats.clock import date_format
 
 
 def _parse(cells: Any, pattern: str) -> Any:
-    zoned = bool(cells.str.contains(r"\d:\d\d(?:\.\d+)?\s?(?:Z|UTC|[-+]\d\d:?\d*)$").all())
+    has_zone = cells.str.contains(r"\d:\d\d(?:\.\d+)?\s?(?:Z|UTC|[-+]\d\d:?\d*)$")
+    if (zoned := bool(has_zone.any())) and not has_zone.all():
+        line = has_zone.idxmin()
+        raise ValueError(f"Line {line}: {cells[line]!r} has no time zone, but other times do. Add it.")
     return pd.to_datetime(cells, format=pattern, errors="coerce", utc=zoned)
 
 
@@ -31,7 +34,7 @@ def _of_numbers(name: str, numbers: Any, pattern: str | None) -> Any:
             raise ValueError(
                 f"{where}, which may be a spreadsheet's serial date. Pass --date-format excel, or --date-format steps."
             )
-        for other, width in (("%y%m%d", 6), ("%d%m%Y", 8), ("%m%d%Y", 8)):
+        for other, width in (("%y%m%d", 6), ("%d%m%Y", 8), ("%m%d%Y", 8), ("%m%Y", 6)):
             if numbers.min() > 10 ** (width - 4) and _parse(digits.str.zfill(width), other).notna().all():
                 raise ValueError(f"{where}, which may be a date. Pass --date-format {other}, or --date-format steps.")
     return numbers
@@ -87,7 +90,8 @@ def read_dates(column: Any, pattern: str | None, may_be_empty: bool = False) -> 
     elif pattern in ("excel", "steps") or (pattern is None and numbers.notna().mean() > 0.5):
         line = numbers.isna().idxmax()
         raise ValueError(
-            f"Line {line}: column {column.name!r} holds {cells[line]!r} among numbers. Correct it, or pass --skip-footer."
+            f"Line {line}: column {column.name!r} holds {cells[line]!r} among numbers. "
+            "Correct it, or pass --skip-footer."
         )
     else:
         times = _of_text(

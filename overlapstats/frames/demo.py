@@ -42,7 +42,8 @@ def run(report: str) -> str:
         audit = family.audit()
     evaluation.report(report)
     return (
-        f"Walk-forward forecasts of the S&P 500's variance over the next {HORIZON} days, against last month's (roll21).\n\n"
+        f"Walk-forward forecasts of the S&P 500's variance over the next {HORIZON} days, "
+        "against last month's (roll21).\n\n"
         f"{evaluation}\n\nEach comparison was also recorded in a temporary trial ledger, whose audit is:\n{audit}\n\n"
         f"wrote {plain(report)}"
     )

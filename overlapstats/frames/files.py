@@ -6,6 +6,7 @@ import io
 import re
 import sys
 import warnings
+import zlib
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,16 +36,50 @@ class Dialect:
     date_format: str | None = None
 
 
-def _header(lines: list[str], dialect: Dialect) -> tuple[str, int, list[str]]:
-    """The separator, and the header's position and names. A title above it has fewer cells."""
+def _header(lines: list[str], dialect: Dialect) -> tuple[str, int, list[list[str]]]:
+    """The separator, the header's position, and the rows from it on. A title above it has fewer cells."""
     for sep in ("\t", ";", "|", ",") if dialect.sep is None else (dialect.sep.replace("\\t", "\t"),):
+        if len(sep) != 1:
+            raise ValueError(f"--sep must be one character; got {sep!r}.")
         rows = [next(csv.reader([line], delimiter=sep, skipinitialspace=True), []) for line in lines]
         width = Counter(len(row) for row in rows if any(row)).most_common(1)[0][0]
         if width > 1:
             break
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     position = next(i for i, count in enumerate(filled) if count >= min(max(filled), max(2, 0.6 * max(filled))))
-    return sep, position, [cell.strip() for cell in rows[position]]
+    return sep, position, [[cell.strip() for cell in row] for row in rows[position:]]
+
+
+def _check_sample(rows: list[list[str]], line: int, dialect: Dialect, is_first: bool) -> None:
+    """Refuse what pandas would read without complaint, and wrongly."""
+    names = list(filter(None, rows[0]))
+    numbered = is_first and len(names) > 1 and names == [str(number) for number in range(len(names))]
+    if all(re.fullmatch(r"[-+]?[\d.,/:e -]*\d", name) for name in names) and not numbered:
+        raise ValueError(f"Line {line} holds numbers, not column names. Add a header, or pass --sep ';' --decimal ,")
+    for name, *cells in zip(*(row for row in rows if len(row) == len(rows[0])), strict=True):
+        # Written with decimals, 1.020 would not stand beside 980.
+        grouped = all(re.fullmatch(r"(-?([1-9]\d{0,2}(\.\d{3})*|0))?", cell) for cell in cells)
+        dotted = [cell for cell in cells if "." in cell]
+        if (
+            grouped
+            and dialect.thousands is None
+            and len(dotted) >= 3
+            and any(re.fullmatch(r"-?\d{3}", c) for c in cells)
+        ):
+            raise ValueError(
+                f"Line {line + 1 + cells.index(dotted[0])}: {dotted[0]!r} in column {name!r} may have a thousands "
+                "separator. Pass --thousands . --decimal , if it does, and --thousands , if not."
+            )
+
+
+def _ends_with_total(frame: Any, has_times: bool) -> bool:
+    totals = [cell for cell in frame.iloc[-1, :3] if _TOTAL.fullmatch(str(cell).strip())]
+    if totals:
+        return not frame.iloc[:-1, :3].isin(totals).any(axis=None)  # an entity may be called Total
+    # Fold scores have no times whose absence would give an unlabelled total away.
+    keys = frame.iloc[:-1, 0]
+    is_key = keys.notna().all() and (keys.dtype.kind != "f" or (keys % 1 == 0).all())
+    return bool(not has_times and is_key and pd.isna(frame.iloc[-1, 0]))
 
 
 def _numbers(name: str, text: Any, dialect: Dialect) -> Any:
@@ -52,6 +87,10 @@ def _numbers(name: str, text: Any, dialect: Dialect) -> Any:
     codes, uniques = pd.factorize(text)
     cells = pd.Series(uniques).astype(str).str.strip()
     present = ~cells.str.lower().isin(_MISSING)
+    if present.any() and cells[present].str.lower().isin(["true", "false"]).all():
+        return pd.Series(
+            np.append((cells.str.lower() == "true").astype(float).where(present), np.nan)[codes], text.index
+        )
     looks = cells.str.fullmatch(r"[-+\u2212(]?[$€£]?\s?[-+]?[\d.,'\s\u00a0\u202f]*\d[.,]?([eE][-+]?\d+)?\s?[%$€£)-]?")
     if present.any() and (looks[present].mean() <= 0.5 or cells[present].str.fullmatch(r"\d+\.\d+\.\d+").all()):
         return pd.Series(cells.array.take(codes, allow_fill=True), text.index)
@@ -82,13 +121,15 @@ def _read_text(data: bytes, dialect: Dialect, text_columns: list[str]) -> Any:
     lines = text[: 2**20].splitlines()[dialect.skip_rows :][:50]
     if "\0" in text[:1000] or not any(line.strip(' \t,;|"') for line in lines):
         raise ValueError("The file has no values, or is not text. For UTF-16, pass --encoding utf-16-le.")
-    sep, position, names = _header(lines, dialect)
+    sep, position, rows = _header(lines, dialect)
+    names = rows[0]
     header_line = dialect.skip_rows + position + 1
     if repeated := [name for name, count in Counter(filter(None, names)).items() if count > 1]:
         raise ValueError(
             f"Line {header_line}: several columns are named {repeated[0]!r}. Rename them, or pass --skip-rows."
         )
-    names = [name or f"Unnamed: {number}" for number, name in enumerate(names)]
+    _check_sample(rows, header_line, dialect, position == 0)
+    names = [name or f"Unnamed: {number}" + ".1" * (f"Unnamed: {number}" in names) for number, name in enumerate(names)]
     as_text = [name for name in names if name.casefold() in text_columns]
     with warnings.catch_warnings():
         warnings.simplefilter("error", pd.errors.ParserWarning)
@@ -117,8 +158,7 @@ def _read_text(data: bytes, dialect: Dialect, text_columns: list[str]) -> Any:
     frame.index += header_line + 1
     frame = frame.dropna(how="all")
     frame = frame.iloc[: max(len(frame) - dialect.skip_footer, 0)]
-    totals = [cell for row in frame.iloc[-1:, :3].to_numpy() for cell in row if _TOTAL.fullmatch(str(cell).strip())]
-    if totals and not frame.iloc[:-1, :3].isin(totals).any(axis=None):  # an entity may be called Total
+    if len(frame) > 1 and _ends_with_total(frame, bool(as_text)):
         raise ValueError(f"Line {frame.index[-1]} is a total, not an observation. Pass --skip-footer 1.")
     for name in frame.columns[[dtype.kind not in "fiub" for dtype in frame.dtypes]]:
         frame[name] = frame[name].str.strip() if name in as_text else _numbers(name, frame[name], dialect)
@@ -140,7 +180,10 @@ def read_table(path: str, dialect: Dialect, text_columns: tuple[str | None, ...]
         return pd.read_parquet(io.BytesIO(data))
     if data.startswith(b"PK\x03\x04"):
         raise ValueError(f"{path} is a workbook or a zip archive. Save the table as CSV.")
-    data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+    try:
+        data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+    except (zlib.error, EOFError) as error:
+        raise ValueError(f"{path} is a damaged gzip file ({error}). Restore a copy.") from None
     return _read_text(data, dialect, [name.strip().casefold() for name in text_columns if name])
 
 
@@ -163,5 +206,6 @@ def read_rows(path: str, dialect: Dialect, time: str | None, end: str | None, en
             )
         )
     for name in starts | ends:
-        frame[name] = read_dates(frame[name], dialect.date_format, may_be_empty=name not in starts)
+        times = frame[name] if name in starts else frame[name].mask(frame[name].isin(["NA", "NaT", "NaN", "null"]))
+        frame[name] = read_dates(times, dialect.date_format, may_be_empty=name not in starts)
     return frame.reset_index(drop=True) if frame.index.name is None and frame.index.dtype.kind == "i" else frame

@@ -15,7 +15,7 @@ Table = dict[Any, Any]
 
 _FORWARD_RETURN = re.compile(r"(\d+)D", re.IGNORECASE)
 _NOT_A_MODEL = re.compile(
-    r".*-(lo|hi)-[\d.]+|.*-median|unnamed: \d+|index|level_\d|__.*__|fold|end|t1|(sample_)?weights?|factor_quantile|",
+    r".*-(lo|hi)-[\d.]+|.*-median|unnamed: .*|index|level_\d|__.*__|fold|end|t1|(sample_)?weights?|factor_quantile|",
     re.IGNORECASE,
 )
 
@@ -63,6 +63,8 @@ def _key(name: Any) -> str:
 
 def lookup(table: Table, name: Any) -> Any:
     """The column of this name, whatever its letter case and spaces; None if there is none."""
+    if hasattr(name, "__array__") and not isinstance(name, np.generic):
+        raise ValueError(f"A column must be given by its name; got a {type(name).__name__}. Put it in the table.")
     matches = [name] if name is None or name in table else [each for each in table if _key(each) == _key(name)]
     return matches[0] if len(matches) == 1 else None
 
@@ -75,13 +77,9 @@ def column(table: Table, role: str, name: Any) -> Any:
 
 def _kind(values: Any) -> str:
     kind = getattr(getattr(values, "dtype", None), "kind", None) or np.asarray(values[:100]).dtype.kind
-    if kind == "O" and pd.api.types.infer_dtype(np.asarray(values[:100])) in (
-        "floating",
-        "mixed-integer-float",
-        "decimal",
-        "integer",
-    ):
-        return "f"
+    if kind == "O" and not isinstance(np.asarray(values[:1])[0], str):
+        held = pd.api.types.infer_dtype(np.asarray(values))
+        return "f" if held in ("floating", "mixed-integer-float", "decimal", "integer", "boolean") else "O"
     return str(kind)
 
 
@@ -117,11 +115,12 @@ def recognise(table: Table, layout: Layout, index: dict[str, Any]) -> Layout:
     """Fill in what another library's shape implies, and find every role's column."""
 
     def has(*names: Any) -> bool:
-        return all(lookup(table, name) is not None for name in names)
+        return None not in [lookup(table, name) for name in names]
 
     def note(text: str, **changes: Any) -> Layout:
         return replace(layout, notes=(*layout.notes, text), **changes)
 
+    has(layout.y, layout.time, layout.end, layout.entity)  # refuses arrays in place of names
     unstated = layout.horizon is None and layout.end is None
     default_time = layout.time == "date" and not has("date")
     if has("cutoff", "ds") and (default_time or _key(layout.time) == "cutoff"):

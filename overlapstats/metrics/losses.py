@@ -60,4 +60,6 @@ def accuracy(rows: Rows) -> list[Array]:
 
 
 def hit_rate(rows: Rows) -> list[Array]:
+    if rows.y.min() == 0 and rows.y.max() == 1 and (rows.y % 1 == 0).all():
+        raise ValueError("hit_rate compares signs, but y holds only 0 and 1. Use accuracy, or code y as -1 and 1.")
     return rows.average((np.sign(rows.prediction) == np.sign(rows.y)).astype(float))

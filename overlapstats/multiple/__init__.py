@@ -11,9 +11,9 @@ __all__ = [
     "Overfitting",
     "StepDown",
     "adjust_pvalues",
+    "bars_for",
     "confidence_set",
     "deflated_sharpe",
     "overfitting_probability",
     "step_down",
-    "bars_for",
 ]

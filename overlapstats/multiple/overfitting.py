@@ -34,8 +34,8 @@ class DeflatedSharpe:
     def __repr__(self) -> str:
         return (
             f"deflated Sharpe ratio {self.probability:.3f} (0.95 or more is the usual bar)\n"
-            f"best of {self.n_trials:,} trials: {plain(self.name)}, Sharpe ratio {self.sharpe:.3g} per step with standard "
-            f"error {self.standard_error:.2g}; selection alone gives about {self.expected_maximum:.3g}"
+            f"best of {self.n_trials:,} trials: {plain(self.name)}, Sharpe ratio {self.sharpe:.3g} per step "
+            f"with standard error {self.standard_error:.2g}; selection alone gives about {self.expected_maximum:.3g}"
         )
 
 

@@ -68,7 +68,8 @@ class StepDown:
             )
         return (
             f"{self.rejected.sum():,} of {self.n_trials:,} trials beat the baseline at a family-wise error of "
-            f"{1 - self.confidence_level:.3g} (one-sided step-down; that any does: {p_text(self.pvalue)})\n{text_table(rows)}"
+            f"{1 - self.confidence_level:.3g} (one-sided step-down; that any does: {p_text(self.pvalue)})\n"
+            f"{text_table(rows)}"
         )
 
 
@@ -129,7 +130,7 @@ def _lean(found: Estimate) -> Array:
     again for the further reach of a joint interval."""
     sides = np.array([found.value - found.low, found.high - found.value])
     plain = special.stdtrit(found.df, (1 + found.question.confidence_level) / 2) * found.standard_error
-    skewed = np.isfinite(sides).all(axis=0) & ~np.isclose(*sides, rtol=1e-6, atol=0)
+    skewed = np.isfinite(sides).all(axis=0) & ~np.isclose(sides[0], sides[1], rtol=1e-6, atol=0)
     return np.asarray(np.where(skewed, np.maximum(sides / plain, 1) ** 1.5, 1) * [[-1], [1]])
 
 

@@ -1,7 +1,7 @@
 """A call's arguments, paired row by row and put in time order."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -113,6 +113,13 @@ def prepare(
         elif values is not None or role in ("y", "prediction"):
             columns[role] = read_columns(prediction_name if role == "prediction" else role, values)
     _check_shapes(columns)
+    if (
+        (base := columns.get("baseline"))
+        and len(names := columns["prediction"].names) == len(set(base.names)) > 1
+        and base.names != names
+        and set(base.names) == set(names)
+    ):
+        columns["baseline"] = replace(base, data=[base.data[base.names.index(name)] for name in names], names=names)
     columns = dict(zip(columns, paired(list(columns.values())), strict=True))
     n_rows = columns["prediction"].n_rows
     index = next((each.index for each in columns.values() if each.index is not None), None)

@@ -14,9 +14,10 @@ from overlapstats.inputs import Array, choice, distinct, whole
 from overlapstats.labels import Labels, check_overlap_arguments
 from overlapstats.metrics import MEAN, find_metric, mean_of
 from overlapstats.scoring.calls import estimate
-from overlapstats.scoring.data import prepare
+from overlapstats.scoring.data import ONE_SERIES, prepare
 from overlapstats.scoring.inference import answered, ask
-from overlapstats.splits import CombinatorialPurgedKFold, labels_of_rows
+from overlapstats.splits import CombinatorialPurgedKFold
+from overlapstats.splits.base import NoTimes, count_rows, folds_of, labels_of_rows
 from overlapstats.variance import Independent, Method, Sample, Spread
 
 _SHARED = (
@@ -49,14 +50,9 @@ def fold_scores(scores: Any) -> Any:
     return pd.DataFrame([np.concatenate([scores[f"split{i}_test_{m}"] for m in metrics]) for i in folds], columns=names)
 
 
-def _measure(cv: Any, X: Any, groups: Any, horizon: Any, labels: Labels | None) -> tuple[float, float, Array]:
+def _measure(cv: Any, X: Any, groups: Any, found: Labels) -> tuple[float, float, Array]:
     """From a splitter's own folds: the steps in a typical test block, the horizon, and each fold's rows."""
-    if X is None and groups is None:
-        assert labels is not None
-        X = np.empty(len(labels))
-    found = labels_of_rows(horizon, labels, X, groups, one_series=True)
-    rank = distinct(found.step)[1]
-    tests = [test for _, test in cv.split(X, groups=groups)]
+    rank, tests = distinct(found.step)[1], [test for _, test in folds_of(cv, found, X, None, groups)]
     spans = np.array([(rank[test].min(), rank[test].max()) for test in tests])
     spans = spans[spans[:, 0].argsort()]
     if (spans[1:, 0] < spans[:-1, 1]).any() or np.bincount(np.concatenate(tests)).max() > 1:
@@ -107,18 +103,28 @@ def fold_mean(
     if horizon is None and labels is None:
         horizon, labels = getattr(cv, "horizon", None), getattr(cv, "labels", None)
     check_overlap_arguments(horizon, labels)
-    sizes, expected = None, getattr(cv, "n_splits", None)
+    sizes, expected, counts_rows = None, getattr(cv, "n_splits", None), False
     if cv is not None and not (X is None and groups is None and labels is None):
-        steps, h, sizes = _measure(cv, X, groups, horizon, labels)
+        try:
+            rows = labels_of_rows(horizon, labels, X, groups)
+        except NoTimes:
+            rows, counts_rows = Labels(range(count_rows(X)), horizon=horizon), True
+        steps, h, sizes = _measure(cv, X, groups, rows)
         expected = len(sizes)
     else:
+        counts_rows = test_size is None and not hasattr(cv, "labels")  # another library's sizes are in rows
         test_size = getattr(cv, "test_size", None) if test_size is None else test_size
         if test_size is None:
             raise ValueError("fold_mean needs the folds' length: give test_size= in steps, or cv= with X=.")
         steps = whole("test_size", test_size)
         h = whole("horizon", horizon) if labels is None else labels.by_step()[2].horizon
         stride = getattr(cv, "stride", None)
-        if getattr(cv, "shuffle", False) or hasattr(cv, "train_size") or (stride and whole("stride", stride) < steps):
+        if (
+            getattr(cv, "shuffle", False)
+            or hasattr(cv, "train_size")
+            or hasattr(cv, "n_repeats")
+            or (stride and whole("stride", stride) < steps)
+        ):
             raise ValueError(_SHARED)
     weighting = "equal" if weights is None else "given"
     if isinstance(weights, str):
@@ -133,8 +139,8 @@ def fold_mean(
         raise ValueError(f"scores must hold one row for each of cv's {expected} folds; got {data.steps.n_rows}.")
     note = f"{weighting} fold weights; folds of {steps:g} steps at a horizon of {h:.3g}"
     scored = replace(MEAN, name="mean fold score") if metric is None else mean_of(find_metric(metric))
-    question = ask(scored, baseline is not None, confidence_level, alternative, (note,))
+    question = ask(scored, baseline is not None, confidence_level, alternative, (note, *[ONE_SERIES] * counts_rows))
     method = _LongFolds() if method is None and long else method
-    found = estimate(replace(question, of_folds=True), MEAN, replace(data, notes=()), method)
+    found = estimate(replace(question, fold_horizon=h), MEAN, replace(data, notes=()), method)
     named = tuple(each._replace(method=f"{each.method}, {weighting} weights") for each in found.results)
     return answered(replace(found, results=named))

@@ -71,10 +71,11 @@ def answer(question: Question, linear: Linear, method: Method, subjects: list[Su
 
     def refuse(rows: Any, problem: NoAnswer) -> None:
         for row in rows:
+            blank = Result(*subjects[row])
             if math.isfinite(values[row]):
-                results[row] = Result(*subjects[row], values[row], influence=linear.influence[row], problem=problem)
+                results[row] = blank._replace(value=values[row], influence=linear.influence[row], problem=problem)
             else:
-                results[row] = Result(*subjects[row], problem=UNDEFINED)
+                results[row] = blank._replace(problem=UNDEFINED)
 
     rows = np.flatnonzero(varies)
     part = slice(None) if len(rows) == len(subjects) else rows

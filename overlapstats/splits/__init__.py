@@ -1,7 +1,6 @@
 """Splits that do not leak, audits of anyone's splits, and out-of-sample predictions."""
 
 from overlapstats.splits.audit import SplitAudit, SplitterAudit, audit_split, audit_splitter
-from overlapstats.splits.base import labels_of_rows
 from overlapstats.splits.kfold import CombinatorialPurgedKFold, PurgedKFold
 from overlapstats.splits.lookahead import LookaheadCheck, check_lookahead
 from overlapstats.splits.predict import Predictions, cross_predict
@@ -19,5 +18,4 @@ __all__ = [
     "audit_splitter",
     "check_lookahead",
     "cross_predict",
-    "labels_of_rows",
 ]

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from overlapstats.clock import duration
 from overlapstats.inputs import Array
 from overlapstats.labels import Labels
 from overlapstats.output import text_table
-from overlapstats.splits.base import labels_of_rows
+from overlapstats.splits.base import folds_of, labels_of_rows
 from overlapstats.steps import Steps
 
 REASONS = ("unavailable", "purged", "embargoed", "kept")
@@ -169,10 +168,10 @@ def audit_split(
     before = np.searchsorted(start[ordered], end[rest]) - 1
     overlapping = (before >= 0) & (reach[before] > start[rest])
     clear = rest[~overlapping]
-    embargoed = _after_blocks(labels, clear, ordered, train, duration("embargo", embargo, 0))
+    embargoed = _after_blocks(labels, clear, ordered, train, labels.check_size("embargo", embargo, 0))
     kept, reaching = clear[~embargoed], None
     if lookback is not None:
-        reaching = kept[_after_blocks(labels, kept, ordered, train, duration("lookback", lookback, 0))]
+        reaching = kept[_after_blocks(labels, kept, ordered, train, labels.check_size("lookback", lookback, 0))]
     is_forward = bool((start[train] <= start[ordered[0]]).all())
     witnesses = ordered[holder[before[overlapping]]]
     return SplitAudit(
@@ -200,13 +199,7 @@ def audit_splitter(
     False
     """
     labels = labels_of_rows(None, labels, X, None)
-    if hasattr(cv, "split"):
-        if X is None and groups is None and getattr(cv, "horizon", None) is not None:
-            groups = labels.clock.show(labels.ticks.start)
-        cv = cv.split(np.empty((len(labels), 0)) if X is None else X, y, groups)
-    pairs = list(cv)
-    if not pairs:
-        raise ValueError("cv must give at least one fold; got none.")
+    pairs = folds_of(cv, labels, X, y, groups)
 
     def run(is_forward: bool) -> tuple[SplitAudit, ...]:
         return tuple(

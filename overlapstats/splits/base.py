@@ -1,17 +1,21 @@
 """What the splitters share: finding the rows' labels, and scikit-learn's protocol."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from overlapstats.clock import read_times
-from overlapstats.inputs import Array, index_of
-from overlapstats.labels import Labels, check_overlap_arguments, find_labels
+from overlapstats.inputs import Array, distinct, index_of
+from overlapstats.labels import Labels, check_overlap_arguments, find_labels, split_index
 
 MAX_SPLITS = 100_000
 Split = tuple[Array, Array]
+
+
+class NoTimes(ValueError):
+    """The rows have no times for a horizon to count."""
 
 
 def count_rows(X: Any) -> int:
@@ -21,6 +25,11 @@ def count_rows(X: Any) -> int:
 def _select_by_groups(labels: Labels, groups: Any) -> Labels:
     ticks, clock = read_times("groups", groups)
     if clock.kind == labels.clock.kind and np.array_equal(ticks, labels.ticks.start):
+        # A subset of distinct integer times could not be told from row positions.
+        if not clock.dated and len(distinct(ticks)[0]) == len(ticks) and (ticks != np.arange(len(ticks))).any():
+            raise ValueError(
+                "With labels=, groups are row positions, not times. Pass groups=np.arange(len(X)), or none."
+            )
         return labels
     if clock.dated or ticks.min() < 0 or ticks.max() >= len(labels) or np.bincount(ticks).max() > 1:
         raise ValueError(
@@ -30,7 +39,7 @@ def _select_by_groups(labels: Labels, groups: Any) -> Labels:
     return labels[ticks]
 
 
-def labels_of_rows(horizon: Any, labels: Labels | None, X: Any, groups: Any, one_series: bool = False) -> Labels:
+def labels_of_rows(horizon: Any, labels: Labels | None, X: Any, groups: Any) -> Labels:
     """The labels of the rows being split."""
     check_overlap_arguments(horizon, labels)
     if X is None and groups is None:
@@ -42,17 +51,30 @@ def labels_of_rows(horizon: Any, labels: Labels | None, X: Any, groups: Any, one
         if len(groups) != n_rows:
             raise ValueError(f"groups has {len(groups):,} rows but X has {n_rows:,}. Pass one per row.")
         if labels is None:
-            return Labels(groups, horizon=horizon).select(n_rows, index)
-        if not labels.pairs_with(index):
+            # X's own dates know its entities too, so only other dates in groups take their place.
+            dates, (ticks, clock) = split_index(index, strict=False)[0], read_times("groups", groups)
+            if dates is None or (clock.dated and not np.array_equal(ticks, read_times("index", dates)[0])):
+                return Labels(groups, horizon=horizon).select(n_rows, index)
+        elif not labels.pairs_with(index) or not getattr(labels.index, "is_unique", False):
             return _select_by_groups(labels, groups)
     if (found := find_labels(horizon, labels, n_rows, index)) is not None:
         return found
-    if one_series:
-        return Labels(range(n_rows), horizon=horizon)
-    raise ValueError(
+    raise NoTimes(
         "horizon= needs each row's time, since a stacked panel would be under-purged, and X has no date index. "
         "Pass the times as groups= (np.arange(len(X)) for one series in time order), or use labels=."
     )
+
+
+def folds_of(cv: Any, labels: Labels, X: Any, y: Any = None, groups: Any = None) -> list[Split]:
+    """The folds of any splitter, or of a list of pairs, on rows with these labels."""
+    if isinstance(cv, Splitter) and cv.horizon is not None:
+        return list(replace(cv, horizon=None, labels=labels.with_horizon(cv.horizon)).split())
+    if not hasattr(cv, "split") and not isinstance(cv, Iterable):
+        raise ValueError(f"cv must be a splitter, such as WalkForward, or (train, test) pairs; got {cv!r}.")
+    pairs = list(cv.split(np.empty((len(labels), 0)) if X is None else X, y, groups) if hasattr(cv, "split") else cv)
+    if not pairs:
+        raise ValueError("cv must give at least one fold; got none.")
+    return pairs
 
 
 @dataclass(eq=False)

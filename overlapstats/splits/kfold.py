@@ -17,7 +17,7 @@ from overlapstats.splits.base import MAX_SPLITS, Splitter
 
 def _purged(labels: Labels, n_groups: int, n_test: int, embargo: Any) -> Iterator[tuple[Array, Array]]:
     """Cut the steps into runs as `KFold` does, and test each choice of `n_test` runs."""
-    occupied = distinct(labels.step)[0]
+    occupied, embargo = distinct(labels.step)[0], labels.check_size("embargo", embargo, 0)
     if n_groups > len(occupied):
         raise ValueError(f"Cannot cut {len(occupied):,} steps into {n_groups:,} groups. Use fewer.")
     edges = [part[0] for part in np.array_split(occupied, n_groups)] + [occupied[-1] + 1]

@@ -1,5 +1,6 @@
 """Find features or predictions that depend on the future."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -69,7 +70,7 @@ def _perturb(data: Any, later: Array, fixed: Any, rng: np.random.Generator) -> A
 def _outputs(function: Callable[[Any], Any], data: Any) -> Any:
     """The function's output as a frame indexed by row position."""
     output, index = function(data.copy()), index_of(data)
-    frame = pd.DataFrame(output)
+    frame = pd.DataFrame(output.to_pandas() if hasattr(output, "to_pandas") else output)
     if index is not None and index_of(output) is not None and not frame.index.equals(index) and index.is_unique:
         positions = index.get_indexer(frame.index) if frame.index.nlevels == index.nlevels else np.array([-1])
         if (positions >= 0).all():
@@ -102,7 +103,7 @@ def check_lookahead(
 
     Args:
         function: Turns `data` into features or predictions, one row per row. It must be deterministic.
-        data: An array, Series or DataFrame.
+        data: An array, or a pandas or Polars table.
         time: Each row's time, or the column that holds it. By default a date index, or else row order.
         deadline: The last time left unchanged. By default five across the sample, and up to five at missing
             values, where a backward fill shows.
@@ -111,6 +112,9 @@ def check_lookahead(
     >>> check_lookahead(lambda x: x - x.mean(), prices).passed, check_lookahead(np.cumsum, prices).passed
     (False, True)
     """
+    if (library := type(data).__module__.partition(".")[0]) == "polars":
+        given, data = function, data.to_pandas()
+        function = lambda frame: given(sys.modules[library].from_pandas(frame))  # noqa: E731
     data = data if isinstance(data, pd.Series | pd.DataFrame) else np.asarray(data)
     fixed = time if isinstance(time, str) else None
     if fixed is not None and fixed not in getattr(data, "columns", ()):

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import pandas as pd
 from overlapstats.inputs import Array, floats, index_of, positions_in, require
 from overlapstats.labels import Labels
 from overlapstats.splits.audit import audit_splitter
-from overlapstats.splits.base import Split, Splitter, count_rows, labels_of_rows
+from overlapstats.splits.base import Split, Splitter, count_rows, folds_of, labels_of_rows
 from overlapstats.splits.walk_forward import WalkForward
 
 _RESERVED = ("time", "end", "entity", "fold", "y", "train_mean")
@@ -115,7 +115,9 @@ def cross_predict(
             f"estimator needs names other than {', '.join(_RESERVED)}, and param_grid must use those names; "
             f"got {list(models)} and {list(grids)}."
         )
-    if horizon is None and labels is None:
+    if horizon is not None and getattr(cv, "horizon", None) not in (None, horizon):
+        raise ValueError(f"horizon={horizon!r} contradicts the splitter's horizon={cv.horizon!r}. Give it once.")
+    if own := horizon is None and labels is None:
         horizon, labels = getattr(cv, "horizon", None), getattr(cv, "labels", None)
     labels, index = labels_of_rows(horizon, labels, X, groups), index_of(X)
     outcome = floats("y", y)
@@ -123,12 +125,12 @@ def cross_predict(
         raise ValueError(f"y must be one column of X's {count_rows(X):,} rows; got shape {outcome.shape}.")
     if index is not None and index_of(y) is not None and (order := positions_in("y", y.index, index)) is not None:
         outcome = outcome[order]
-    if isinstance(cv, Splitter):
-        splits = list(replace(cv, horizon=None, labels=labels).split())
-    else:
-        splits = list(cv.split(X, outcome, groups) if hasattr(cv, "split") else cv)
-        if not allow_leaks and not (audit := audit_splitter(labels, splits)).passed:
-            raise ValueError(f"cv leaks. Use WalkForward or PurgedKFold, or pass allow_leaks=True.\n{audit}")
+    splits = folds_of(cv, labels, X, outcome, groups)
+    trusted = allow_leaks or (own and isinstance(cv, Splitter))
+    if not trusted and not (audit := audit_splitter(labels, splits)).passed:
+        raise ValueError(
+            f"cv leaks. Use WalkForward or PurgedKFold on these labels, or pass allow_leaks=True.\n{audit}"
+        )
     nested = any(grids.values())
     inner = [list(WalkForward(inner_cv, labels=labels[train]).split()) if nested else [] for train, _ in splits]
     tasks = [(fold, name) for fold in range(len(splits)) for name in models]

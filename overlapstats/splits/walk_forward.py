@@ -11,6 +11,8 @@ from overlapstats.inputs import Array, distinct, whole
 from overlapstats.labels import Labels
 from overlapstats.splits.base import MAX_SPLITS, Splitter, labels_of_rows
 
+_SIZES = ("min_train_size", "max_train_size", "test_size", "stride")
+
 
 @dataclass(eq=False)
 class WalkForward(Splitter):
@@ -45,7 +47,7 @@ class WalkForward(Splitter):
         super().__post_init__()
         if self.n_splits is not None:
             self.n_splits = whole("n_splits", self.n_splits, 1, MAX_SPLITS)
-        for name in ("min_train_size", "max_train_size", "test_size", "stride"):
+        for name in _SIZES:
             if (size := getattr(self, name)) is not None:
                 setattr(self, name, duration(name, size))
         if self.stride is not None and self.test_size is None:
@@ -63,6 +65,9 @@ class WalkForward(Splitter):
     def _blocks(self, labels: Labels) -> list[tuple[int, int]]:
         """Each test block's first time, and the time just past it."""
         clock = labels.clock
+        for name in _SIZES:
+            if (given := getattr(self, name)) is not None:
+                labels.check_size(name, given)
         occupied = distinct(labels.step)[0]
         times = clock.time(np.r_[occupied, occupied[-1] + 1])
 

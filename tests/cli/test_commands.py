@@ -18,7 +18,8 @@ def test_demo(run):
 
 
 def test_help_loads_no_numerical_library():
-    code = "import atexit, sys; atexit.register(lambda: print('numpy' in sys.modules)); from overlapstats.cli import main; main()"
+    code = "import atexit, sys; atexit.register(lambda: print('numpy' in sys.modules));"
+    code += "from overlapstats.cli import main; main()"
     output = subprocess.run([sys.executable, "-c", code, "evaluate", "--help"], capture_output=True, text=True).stdout
     assert "Examples" in output and output.endswith("False\n")
 

@@ -70,6 +70,10 @@ def test_the_clean_result_or_a_message_with_the_line_and_flag(run, panel, name):
         ("date,asset,y,good\n1,a,1,2\n2,a,1,3\n\n3,a,oops,4\n4,a,2,1", "Line 5: column 'y' holds 'oops'"),
         ("date,asset,y,good\n1,a,1,2\n,a,1,3\n", "Line 3: column 'date' is empty"),
         ("date,asset,y,good\n1,a,1,2\n2,a,1,3,9\n3,a,1,1\n", "line 3"),
+        ("date,asset,y,good\n1,a,980,1\n2,a,1.020,1\n3,a,1.100,1\n4,a,2.345,1\n", "Line 3.*--thousands"),
+        ("date,asset,y,good\n011995,a,1,2\n121995,a,2,1\n", "Line 2.*--date-format"),
+        ("0.1,0.5\n0.2,0.4\n", "Line 1 holds numbers"),
+        ("fold,r2\n0,0.1\n1,0.2\n,0.3\n", "Line 4 is a total"),
         ("date,y,y\n1,2,3\n", "several columns"),
         ("\ufefftrade_date,ic,ic_mean\n2023-04-21,,\n", "no values"),
         ("date,asset,y,good\n", "no values"),
@@ -81,3 +85,9 @@ def test_refusals(run, text, message):
     code, output, error = run(COMMAND)
     assert (code, output) == (2, "")
     assert pd.Series([error]).str.contains(message)[0], error
+
+
+def test_a_model_of_true_and_false_survives_an_empty_row(run, panel):
+    Path("f").write_bytes(csv(panel.assign(y=panel.y > 0, good=panel.good > 0).drop(columns="noise")) + b"\n")
+    (row,) = json.loads(run("evaluate f --horizon 5 --metric accuracy --format json")[1])
+    assert row["value"] == pytest.approx(((panel.y > 0) == (panel.good > 0)).mean())

@@ -21,12 +21,13 @@ def test_holm_audit(ledger):
     family = ledger.family("f")
     family.record_many({"c": 0.040, "a": 0.008, "b": 0.019})
     table = family.audit().to_frame()
-    assert table[["adjusted_pvalue", "threshold"]].to_numpy().T == pytest.approx(
-        np.array([[0.04, 0.024, 0.038], [0.05, 0.05 / 3, 0.025]])
+    assert (
+        pytest.approx(np.array([[0.04, 0.024, 0.038], [0.05, 0.05 / 3, 0.025]]))
+        == table[["adjusted_pvalue", "threshold"]].to_numpy().T
     )
     assert family.audit().survivors == ["c", "a", "b"]
     assert family.audit("bonferroni").survivors == ["a"]
-    assert "3 of the trials gave a bare p-value" in repr(family.audit())
+    assert "3 trials with a bare p-value" in repr(family.audit())
 
 
 def test_every_attempt_counts_and_a_rerun_counts_once(ledger, x):
@@ -149,3 +150,35 @@ def test_refusals(ledger):
         family.audit()
     with pytest.raises(ValueError, match="field"):
         ledger.family("g", horizn=5)
+
+
+def test_a_significantly_worse_model_is_no_survivor(ledger, x):
+    family = ledger.family("f")
+    family.record_many(ovs.compare(x, pd.DataFrame({"worse": -x, "better": x / 2}), 0, "mse", horizon=2))
+    assert (list(family.audit().to_frame()["rejected"]), family.audit().survivors) == ([True, True], ["better"])
+
+
+def test_a_repeated_correction_is_kept(ledger):
+    family = ledger.family("f")
+    family.record_many(pd.Series({"a": 0.3}))
+    for pvalue in (0.5, 0.001, 0.5):
+        family.correct("a", pvalue, reason="again")
+    assert (family.audit().survivors, family.n_attempts) == ([], 4)
+
+
+def test_a_look_spends_the_holdout_even_if_its_batch_fails(ledger, x):
+    family = ledger.family("f", holdout=("2020-11-01", "2021-12-31"))
+    with pytest.raises(ValueError, match="rows for times"):
+        family.record("undated", ovs.mean(x.to_numpy(), horizon=2))
+    with pytest.raises(ValueError, match="from 0 to 1"):
+        family.record_many({"looks": ovs.mean(x, horizon=2), "bad": 2})
+    assert family.holdout.startswith("spent")
+
+
+def test_elapsed_and_fold_horizons_are_checked(ledger, x):
+    month = pd.Timedelta(days=30)
+    ledger.family("f", horizon=month).record("right", ovs.mean(x, horizon=month))
+    with pytest.raises(ValueError, match="30 days.*1 days"):
+        ledger.family("f").record("short", ovs.mean(x, horizon=1))
+    with pytest.raises(ValueError, match="20 in the plan.*has 1"):
+        ledger.family("g", horizon=20).record("folds", ovs.fold_mean(x[:5].to_numpy(), horizon=1, test_size=50))

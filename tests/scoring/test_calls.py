@@ -152,8 +152,27 @@ def test_names_stay_text():
 
 
 def test_mean_loads_no_heavy_library():
-    code = "import sys, overlapstats as o; print(o.mean(range(50), horizon=2)); print(*{m.split('.')[0] for m in sys.modules})"
+    code = "import sys, overlapstats as o; print(o.mean(range(50), horizon=2));"
+    code += "print(*{m.split('.')[0] for m in sys.modules})"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.splitlines()[-1]
     assert {"arch", "statsmodels", "sklearn", "matplotlib", "numpy"} & set(loaded.split()) == {"numpy"}
+
+
+def test_baselines_pair_by_name_and_dates_as_instants(panel):
+    models, options = panel[["good", "noise"]], {"horizon": 5}
+    expected = ovs.compare(panel.y, models, 2 * models, "mse", **options).value
+    assert ovs.compare(panel.y, models, 2 * models[["noise", "good"]], "mse", **options).value == pytest.approx(
+        expected
+    )
+    dated = panel.set_index("date")
+    expected = ovs.score(dated.y, dated.good, "mse", **options).high
+    zoned = dated.tz_localize("UTC")
+    assert ovs.score(zoned.y, zoned.good.tz_convert("Asia/Tokyo"), "mse", **options).high == pytest.approx(expected)
+    for index in (pd.Index(dated.index.date), dated.index.astype("timestamp[ns][pyarrow]")):
+        assert ovs.score(dated.y.set_axis(index), dated.good.to_numpy(), "mse", **options).high == pytest.approx(
+            expected
+        )
+    with pytest.raises(ValueError, match="only 0 and 1"):
+        ovs.score(panel.y > 0, panel.good.abs(), "hit_rate", **options)

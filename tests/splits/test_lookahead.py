@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 import overlapstats as ovs
@@ -34,5 +35,6 @@ def test_reports_the_first_changed_output(prices):
 def test_panels_and_randomness(panel):
     assert ovs.check_lookahead(lambda x: x.groupby("date").y.rank(), panel, time="date").passed
     assert not ovs.check_lookahead(lambda x: x.groupby("asset").y.rank(), panel, time="date").passed
+    assert not ovs.check_lookahead(lambda x: x.select(pl.col("y").shift(-1)), pl.from_pandas(panel), time="date").passed
     with pytest.raises(ValueError, match="Seed it"):
         ovs.check_lookahead(lambda x: np.random.default_rng().random(len(x)), panel)

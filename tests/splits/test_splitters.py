@@ -123,3 +123,30 @@ def test_optuna(panel):
 def test_refusals(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_groups_never_hide_what_the_index_knows(panel):
+    X = panel[(panel.asset != "A") | ~panel.index.isin(range(200, 500))].set_index(["date", "asset"])
+    cv = ovs.WalkForward(horizon=5)
+    for groups in (np.arange(len(X)), X.index.get_level_values("date")):
+        assert folds(cv, X, groups) == folds(cv, X)
+    assert ovs.audit_splitter(ovs.Labels(X.index, horizon=5), cv).passed
+
+
+def test_a_subset_with_repeated_dates_is_found_by_position(panel):
+    X = panel.set_index("date")
+    cv = ovs.WalkForward(labels=ovs.Labels(X.index, horizon=5))
+    assert folds(cv, X[:600], np.arange(600)) == folds(ovs.WalkForward(horizon=5), X[:600])
+
+
+def test_labels_that_could_be_misread_are_refused():
+    days = pd.bdate_range("2024-01-01", periods=100)
+    with pytest.raises(ValueError, match="another order"):
+        folds(ovs.WalkForward(labels=ovs.Labels(days.to_numpy(), horizon=2)), pd.DataFrame(index=days[::-1]))
+    with pytest.raises(ValueError, match="positions, not times"):
+        folds(ovs.WalkForward(labels=ovs.Labels(range(30, 130), horizon=2)), groups=range(30, 130))
+    for digits in (days.strftime("%Y%m%d").astype(int), days.as_unit("ns").asi8):
+        with pytest.raises(ValueError, match="embargo=5 counts integer steps"):
+            folds(ovs.PurgedKFold(embargo=5, labels=ovs.Labels(digits[:-2], end=digits[2:])))
+    with pytest.raises(ValueError, match="contradicts"):
+        ovs.cross_predict(Ridge(), pd.DataFrame({"x": 1.0}, days), range(100), ovs.WalkForward(horizon=9), horizon=1)
