@@ -38,14 +38,14 @@ def estimate(
     if by_row:
         steps, overlap = Steps(steps.n_rows), Overlap(steps.n_rows, 1)
     # A model holds a few hundred working shapes under the default method, or all its draws.
-    at_once = 2**21 // method.n_resamples if isinstance(method, BlockBootstrap) else 512
+    at_once = 2**21 // method.n_resamples if isinstance(method, BlockBootstrap) else 1024
     results: list[Result] = []
     for block in data.blocks(1 if metric.statistic else at_once):
         if metric.statistic:
             results.append(bootstrap_statistic(question, metric, block, data, method))
         else:
             sums = reduce_rows(metric, _clark_west(block) if nested else block, steps)
-            results += infer(question, metric, sums, overlap, steps.n_rows, method, combine)
+            results += infer(question, metric, replace(sums, spare=True), overlap, steps.n_rows, method, combine)
     if by_row:
         results = [each._replace(assumed_independent=True, influence=None) for each in results]
     question = replace(question, notes=question.notes + data.notes)

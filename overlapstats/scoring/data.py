@@ -11,7 +11,7 @@ from overlapstats.labels import find_labels
 from overlapstats.steps import Overlap, Steps
 
 ONE_SERIES = "assumed one series in time order"
-_BLOCK = 2**20  # NumPy maps arrays of 4 MB or more to huge pages, which are several times cheaper to fill
+_BLOCK = 2**21  # NumPy maps arrays of 4 MB or more to huge pages, which are several times cheaper to fill
 
 
 def both(first: Array | None, second: Array | None) -> Array | None:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -100,8 +101,11 @@ def answer(question: Question, linear: Linear, method: Method, subjects: list[Su
         out[:] = column
     names = [spread.method] * len(rows) if isinstance(spread.method, str) else spread.method
     ignores = spread.assumes_independence and overlap.horizon > 1
-    for row, fields, name in zip(rows.tolist(), table.T.tolist(), names, strict=True):
-        results[row] = Result._make((*subjects[row], values[row], *fields, name, ignores, linear.influence[row], None))
+    fields = zip(
+        linear.value[part].tolist(), *table.tolist(), names, repeat(ignores), linear.influence[part], repeat(None)
+    )
+    for row, rest in zip(rows.tolist(), fields, strict=True):
+        results[row] = Result._make(subjects[row] + rest)
     refuse(rows[~(spread.standard_error > 1e-7 * deviation[part] / overlap.n)], _NEGATIVE)
     return results
 
@@ -129,7 +133,7 @@ def infer(
             for model, n in zip(models, used, strict=True)
         ]
         if steps.n:
-            found = answer(question, linearise(metric, sides, combine), method, subjects)
+            found = answer(question, linearise(metric, sides, combine, sums.spare), method, subjects)
         else:
             found = [Result(*subject, problem=UNDEFINED) for subject in subjects]
         results.update(zip(models, found, strict=True))

@@ -16,12 +16,14 @@ class Sums:
     """For some models: the rows at each step, and the metric's terms for them and for their baseline.
 
     Every array has shape (models, steps), or (1, steps) where the models share it.
+    `spare` sums are read once, so arrays that own their memory may be overwritten.
     """
 
     names: list[Any]
     baseline_names: list[Any]
     rows: Array
     sides: list[list[Array]]
+    spare: bool = False
 
     @classmethod
     def join(cls, parts: list["Sums"], order: Array) -> "Sums":

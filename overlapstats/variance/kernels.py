@@ -33,6 +33,17 @@ def _with_gaps(sample: Sample, lags: int) -> Array:
     return series
 
 
+def _fill_changes(out: Array, rows: Array, first: int, window: int) -> None:
+    """How each moving sum from `first` on differs from the one before: the value that enters less that which leaves."""
+    entering, wait = rows[:, first : first + out.shape[1]], max(window - first, 0)
+    leaving = rows[:, max(first - window, 0) : max(first + out.shape[1] - window, 0)]
+    have = entering.shape[1]
+    both = max(have - wait, 0)
+    out[:, have:], out[:, : min(wait, have)] = 0, entering[:, :wait]
+    np.subtract(entering[:, wait:], leaving[:, :both], out=out[:, wait:have])
+    out[:, wait + both : wait + leaving.shape[1]] -= leaving[:, both:]
+
+
 def _bartlett(series: Array, lags: int) -> Array:
     """The Bartlett-weighted sum of cross products, which is the mean square of moving sums: O(n) at any lag."""
     window, length = lags + 1, _RUN * math.ceil((series.shape[1] + lags) / _RUN)
@@ -44,17 +55,11 @@ def _bartlett(series: Array, lags: int) -> Array:
         changes = buffer[: len(rows)]
         runs = changes.reshape(len(rows), -1, _RUN)
         for first in range(0, length, width):
-            # Each moving sum is the one before it, plus the value that enters, less the value that leaves.
-            entering, leaving = (
-                rows[:, first : first + width],
-                rows[:, max(first - window, 0) : max(first + width - window, 0)],
-            )
-            changes[:, : entering.shape[1]], changes[:, entering.shape[1] :] = entering, 0
-            changes[:, max(window - first, 0) :][:, : leaving.shape[1]] -= leaving
+            _fill_changes(changes, rows, first, window)
             changes[:, 0] += last
             # A running total is serial and slow, so take it only between short runs. Within a run, the squares
             # of its partial sums are a quadratic form.
-            ends = np.cumsum(runs @ np.ones(_RUN), axis=1)
+            ends = (changes.reshape(-1, _RUN) @ np.ones(_RUN)).reshape(len(rows), -1).cumsum(axis=1)
             runs[:, 1:, 0] += ends[:, :-1]
             total[top : top + len(rows)] += (runs.mT @ runs).reshape(len(rows), -1) @ _SHARED
             last = ends[:, -1]

@@ -176,3 +176,13 @@ def test_baselines_pair_by_name_and_dates_as_instants(panel):
         )
     with pytest.raises(ValueError, match="only 0 and 1"):
         ovs.score(panel.y > 0, panel.good.abs(), "hit_rate", **options)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_arrays_are_never_modified(rng, order):
+    x = np.array(rng.normal(5, 1, (60, 3)), order=order)
+    one, before = x[:, 0].copy(), x.copy()
+    for values in (x, one, {"a": one}, {"a": one, "b": one}, pd.DataFrame(x, copy=False)):
+        ovs.mean(values, horizon=2)
+        ovs.score(one + 1, values, lambda y, p: p, horizon=2)
+    assert (x == before).all() and (one == before[:, 0]).all()
