@@ -9,7 +9,7 @@ import pandas as pd
 from overlapstats.inputs import Array, probability
 from overlapstats.labels import Labels
 from overlapstats.multiple.losses import read_losses, shared_steps
-from overlapstats.multiple.rotation import rotate
+from overlapstats.multiple.rotation import low_terms, rotate
 from overlapstats.output import p_text, text_table
 
 MAX_MODELS = 10_000
@@ -133,15 +133,16 @@ def confidence_set(
     if count > MAX_MODELS:
         raise ValueError(f"losses may hold at most {MAX_MODELS:,} models; got {count:,}. Screen them with step_down.")
     found = read_losses(losses, None, horizon, labels, higher_is_better)
-    series, overlap = shared_steps(found.results)
+    terms, overlap = shared_steps(found.results, low_terms)
     sign = -1 if found.question.higher_is_better else 1
     order = np.argsort(sign * found.value, kind="stable")
     # What all models share cancels in every pair, so take it out before it costs precision.
-    series -= series[order[0]].copy()
-    means = found.value - found.value[order[0]]
-    unit = sign * (max(series.max(), np.abs(means).max()) or 1)
-    series /= unit
-    rotation = rotate(means / unit, series, overlap, n_resamples, rng, pairs=True)
+    rounding = 1e-13 * np.abs(terms[order[0]]).max()
+    terms, means = terms - terms[order[0]], found.value - found.value[order[0]]
+    means[np.abs(means) <= 1e-14 * abs(found.value[order[0]])] = 0
+    terms[np.abs(terms).max(axis=1) <= rounding] = 0
+    unit = sign * (max(np.abs(terms).max(), np.abs(means).max()) or 1)
+    rotation = rotate(means / unit, terms / unit, overlap, n_resamples, rng, pairs=True)
     rows = rotation.rows[order]
     inverse = _inverse_distances(rows)
     levels = elimination_levels(rows[:, 0], inverse)

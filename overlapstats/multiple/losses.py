@@ -1,13 +1,14 @@
 """Read many models' scores, from per-row losses or from an estimate."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from overlapstats.estimate import Estimate, Result
-from overlapstats.inputs import Array
+from overlapstats.inputs import Array, distinct
 from overlapstats.metrics import MEAN
 from overlapstats.scoring.calls import estimate
 from overlapstats.scoring.data import prepare
@@ -41,21 +42,30 @@ def read_losses(losses: Any, baseline: Any, horizon: Any, labels: Any, higher_is
     return replace(estimate(question, metric, data, _ScoresOnly() if baseline is None else None), single=False)
 
 
-def shared_steps(results: list[Result] | tuple[Result, ...]) -> tuple[Array, Overlap]:
-    """The (models, steps) influence series, with zeros where a model has no score, and the steps of all."""
+def shared_steps(
+    results: Sequence[Result], summary: Callable[[Array, Overlap], Array] = lambda series, _: series
+) -> tuple[Array, Overlap]:
+    """The steps of all models, and a `summary` of each one's influence series, which is zero where it has no score."""
     for each in results:
         if each.influence is None:
             raise ValueError(f"Model {each.name!r} has no score per step. Leave it out, or use the default method.")
     overlaps = list(dict.fromkeys(each.overlap for each in results))
-    if len(overlaps) == 1:
-        return np.array([each.influence for each in results]), overlaps[0]
+    shared, places = overlaps[0], {}
     if len({each.clock.kind for each in overlaps}) > 1:
         raise ValueError("The models' times are of different kinds, so they cannot be paired. Score them alike.")
-    keys = {each: each.starts if each.ticks is None else each.ticks for each in overlaps}
-    ticks = np.unique(np.concatenate(list(keys.values())))
-    series = np.zeros((len(results), len(ticks)))
-    for row, each in zip(series, results, strict=True):
-        assert each.influence is not None
-        row[np.searchsorted(ticks, keys[each.overlap])] = each.influence * (len(ticks) / each.overlap.n)
-    horizon = math.ceil(max(each.horizon for each in overlaps))
-    return series, Overlap(len(ticks), horizon, None, ticks, overlaps[0].clock)
+    if len(overlaps) > 1:
+        keys = {each: each.starts if each.ticks is None else each.ticks for each in overlaps}
+        ticks = distinct(np.concatenate(list(keys.values())))[0]
+        places = {each: np.searchsorted(ticks, key) for each, key in keys.items()}
+        shared = Overlap(len(ticks), math.ceil(max(each.horizon for each in overlaps)), None, ticks, shared.clock)
+
+    def placed(result: Result) -> Any:
+        if not places:
+            return result.influence
+        series = np.zeros(shared.n)
+        series[places[result.overlap]] = result.influence
+        return series * (shared.n / result.overlap.n)
+
+    size = max(2**16 // shared.n, 1)
+    parts = (np.array([placed(each) for each in results[i : i + size]]) for i in range(0, len(results), size))
+    return np.concatenate([summary(part, shared) for part in parts]), shared

@@ -35,6 +35,12 @@ class Rotation:
     caution: float
 
 
+def low_terms(series: Array, overlap: Overlap) -> Array:
+    """All that a rotation needs of the models' series."""
+    check_enough(overlap)
+    return cosine_terms(series, shapes_for(overlap).count)
+
+
 def _common_shape(terms: Array, overlap: Overlap) -> tuple[Array, float]:
     """The factors that whiten the terms of all models, and the doubt about their level, as a log deviation."""
     shapes, size = shapes_for(overlap), np.linalg.norm(terms, axis=1)
@@ -49,11 +55,9 @@ def _common_shape(terms: Array, overlap: Overlap) -> tuple[Array, float]:
     return np.exp(np.log(shapes.precision) @ weight / 2), float(weight @ (level - weight @ level) ** 2) ** 0.5
 
 
-def rotate(means: Array, series: Array, overlap: Overlap, n_resamples: int, rng: Any, pairs: bool = False) -> Rotation:
-    """The rotation for models with these means and centred series. With `pairs`, only differences matter."""
+def rotate(means: Array, terms: Array, overlap: Overlap, n_resamples: int, rng: Any, pairs: bool = False) -> Rotation:
+    """The rotation for models with these means and `low_terms`. With `pairs`, only differences matter."""
     n_resamples = whole("n_resamples", n_resamples, 19, min(MAX_RESAMPLES, MAX_DRAWN // len(means)))
-    check_enough(overlap)
-    terms = cosine_terms(series, shapes_for(overlap).count)
     whitening, doubt = _common_shape(np.diff(terms[np.argsort(means)], axis=0) if pairs else terms, overlap)
     caution = float(np.exp(0.3 * doubt))
     # Only the lowest terms rotate, as the shape is surest there. The others still steady the norms.

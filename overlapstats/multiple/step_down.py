@@ -14,7 +14,7 @@ from overlapstats.estimate import Estimate
 from overlapstats.inputs import Array, probability, whole
 from overlapstats.labels import Labels
 from overlapstats.multiple.losses import read_losses, shared_steps
-from overlapstats.multiple.rotation import Rotation, rotate
+from overlapstats.multiple.rotation import Rotation, low_terms, rotate
 from overlapstats.output import digits, p_text, text_table
 
 
@@ -108,13 +108,12 @@ def step_down(
     if not live.any():
         raise ValueError(f"No model can be tested against the baseline. {found.results[0].problem}")
     results = [each for each in found.results if each.problem is None]
-    series, overlap = shared_steps(results)
-    unit = np.maximum(series.max(axis=1), -series.min(axis=1)) * (1 if found.question.higher_is_better else -1)
-    series /= unit[:, None]
+    terms, overlap = shared_steps(results, low_terms)
+    unit = found.standard_error[live] * (1 if found.question.higher_is_better else -1)
     gain, statistic = (found.value[live] - null) / unit, np.abs(found.statistic[live])
     # A skewed score's own test discounts its gain, and so must this one.
-    discounted = np.minimum(gain, statistic * found.standard_error[live] / np.abs(unit))
-    rotation = rotate(discounted, series, overlap, n_resamples, rng)
+    discounted = np.minimum(gain, statistic)
+    rotation = rotate(discounted, terms / unit[:, None], overlap, n_resamples, rng)
     # One shape stands for all models, so none may do better here than it does when tested alone.
     alone = special.stdtr(found.df[live], -statistic * np.sign(gain))
     share = len(results) / n_trials

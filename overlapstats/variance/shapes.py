@@ -13,11 +13,15 @@ from overlapstats.steps import Overlap
 
 MAX_TERMS = 128
 _MAX_GRID = 2048
+_BINS = 2**15
 
 
 def cosine_terms(series: Array, count: int) -> Array:
     """The first non-constant terms of each row's orthonormal type-II cosine transform."""
-    return np.asarray(fft.dct(series, norm="ortho")[:, 1 : count + 1])
+    n = series.shape[1]
+    if n > 4 * _BINS:  # the slowest cosines barely change within a bin
+        series = np.add.reduceat(series, np.arange(_BINS) * n // _BINS, axis=1) * (_BINS / n) ** 0.5
+    return np.array(fft.dct(series, norm="ortho")[:, 1 : count + 1])
 
 
 def term_variances(autocovariance: Array, count: int) -> Array:

@@ -102,3 +102,11 @@ def test_overfitting_against_a_plain_loop(rng):
     found = ovs.overfitting_probability(losses, horizon=6, n_blocks=6)
     assert found.ranks == pytest.approx(ranks)
     assert found.probability == pytest.approx(np.mean(np.sign(0.5 - np.array(ranks)) + 1) / 2)
+
+
+def test_models_with_different_steps_are_paired_by_time(rng):
+    common, own = rng.normal(size=(400, 1)), rng.normal(size=(400, 2))
+    losses = pd.DataFrame(common + 0.1 * own + [0, 0.2], pd.date_range("2020", periods=400))
+    losses.iloc[:2, 1] = np.nan
+    # Shifted by those two steps, the common part would not cancel and the gap would be lost in it.
+    assert ovs.confidence_set(ovs.mean(losses, horizon=1, nan_policy="omit"), higher_is_better=False).pvalues[1] < 0.001

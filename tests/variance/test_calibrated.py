@@ -3,7 +3,7 @@ import pytest
 from scipy import fft, linalg
 
 import overlapstats as ovs
-from overlapstats.variance.shapes import term_variances
+from overlapstats.variance.shapes import cosine_terms, term_variances
 from validation.scenarios import garch_label, label
 
 
@@ -64,3 +64,9 @@ def test_effective_size_above_n_is_flagged():
         assert "effective-above-n" in found.flags
     short = ovs.mean([0, 1] * 4, horizon=1)  # too little evidence for the default to claim more
     assert short.effective_n == pytest.approx(8)
+
+
+def test_a_very_long_series_has_the_terms_of_the_full_transform(rng):
+    x = label(rng, 300_007, 20, 1).T
+    exact = fft.dct(x, norm="ortho")[:, 1:129]
+    assert cosine_terms(x, 128) == pytest.approx(exact, abs=0.01 * exact.std())
