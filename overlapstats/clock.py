@@ -23,6 +23,8 @@ def is_elapsed(size: Any) -> bool:
 
 def duration(name: str, size: Any, minimum: int = 1) -> Any:
     """Check a number of steps, or an elapsed time."""
+    if np.ndim(size):
+        raise ValueError(f"{name} must be one length; got a column. For labels of varying length, pass end=.")
     if not is_elapsed(size):
         return whole(f"{name} (steps, unless it is a timedelta)", size, minimum)
     origin = pd.Timestamp(0)

@@ -16,6 +16,7 @@ from overlapstats.output import digits, p_text, plain, text_table
 from overlapstats.steps import Overlap
 
 FIELDS = ("value", "standard_error", "low", "high", "pvalue", "df", "n", "effective_n", "method")
+_UNNAMED = ("values", "prediction", "scores")
 
 
 @dataclass(frozen=True)
@@ -200,8 +201,7 @@ class Estimate:
     def _title(self, result: Result) -> str:
         if result.baseline is not None:
             return plain(f"{self.question.metric}, {result.name} - {result.baseline}")
-        unnamed = result.name in ("values", "prediction", "scores")
-        return plain(self.question.metric + ("" if unnamed else f", {result.name}"))
+        return plain(self.question.metric + ("" if result.name in _UNNAMED else f", {result.name}"))
 
     def _verdict(self, result: Result) -> str:
         if (better := self._better(result)) is None or result.problem:
@@ -214,13 +214,14 @@ class Estimate:
         """The result as one sentence for a paper, or one line per model."""
         lines = []
         for each in self.results:
-            of = f"of {each.name}" + ("" if each.baseline is None else f" minus that of {each.baseline}")
+            of = "" if each.name in _UNNAMED else f" of {each.name}"
+            of += "" if each.baseline is None else f" minus that of {each.baseline}"
             value, low, high = digits([each.value, each.low, each.high], each.standard_error)
             details = [f"{self.question.interval} {low} to {high}", p_text(each.pvalue), f"method: {each.method}"]
             support = (
                 f"no interval: {GLOSSARY[each.problem.flag]}" if each.problem else "; ".join(filter(None, details))
             )
-            lines.append(plain(f"The {self.question.metric} {of} was {value} ({support}) on {self._sample(each)}."))
+            lines.append(plain(f"The {self.question.metric}{of} was {value} ({support}) on {self._sample(each)}."))
         return "\n".join(lines)
 
     def _sample(self, result: Result) -> str:

@@ -35,9 +35,10 @@ class Labels:
         closed: "both" for `[start, end]`, which moves each end one step later.
         nan_policy: "omit" keeps rows with an unknown end or availability out of every split and score.
 
-    >>> labels = Labels(range(1500), horizon=20)
-    >>> round(labels.effective_sample_size(), 1)
-    75.3
+    Examples:
+        >>> labels = Labels(range(1500), horizon=20)
+        >>> round(labels.effective_sample_size(), 1)
+        75.3
     """
 
     def __init__(
@@ -258,7 +259,7 @@ class Labels:
         lengths = self.stop - self.step
         span = f"{lengths.min():,}" + (f" to {lengths.max():,}" if np.ptp(lengths) else "")
         return (
-            f"{len(self):,} labels of {span} steps on {len(distinct(self.step)[0]):,} start steps, "
+            f"{len(self):,} labels of {span} step{'s' * (span != '1')} on {len(distinct(self.step)[0]):,} start steps, "
             f"worth {self.effective_sample_size():,.1f} independent labels (overlap alone)"
         )
 

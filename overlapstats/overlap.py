@@ -27,8 +27,9 @@ def _plain(result: Any) -> Any:
 def overlap_correlation(lag: Any, horizon: int) -> Any:
     """Correlation of two labels `lag` steps apart: `max(1 - |lag| / horizon, 0)`.
 
-    >>> overlap_correlation(1, 8)
-    0.875
+    Examples:
+        >>> overlap_correlation(1, 8)
+        0.875
     """
     return _plain(_shared(lag, horizon) / horizon)
 
@@ -38,8 +39,9 @@ def overlap_covariance(lag: Any, horizon: int, *, variance: float = 1.0) -> Any:
 
     `variance` is that of one increment.
 
-    >>> overlap_covariance([0, 2, 5], 5)
-    array([5., 3., 0.])
+    Examples:
+        >>> overlap_covariance([0, 2, 5], 5)
+        array([5., 3., 0.])
     """
     return _plain(_variance(variance) * _shared(lag, horizon))
 
@@ -50,8 +52,9 @@ def compounded_covariance(lag: Any, horizon: int, *, mean: float = 0.0, variance
     With `m1 = 1 + mean`, `m2 = m1**2 + variance` and `k = |lag| < horizon` it is
     `m1**(2k) * m2**(horizon - k) - m1**(2 * horizon)`, and zero beyond.
 
-    >>> round(compounded_covariance(1, 3, variance=0.01), 4)
-    0.0201
+    Examples:
+        >>> round(compounded_covariance(1, 3, variance=0.01), 4)
+        0.0201
     """
     if not -1 < floats("mean", mean) < np.inf:
         raise ValueError(f"mean must be a finite return above -1; got {mean!r}.")
@@ -65,8 +68,9 @@ def variance_of_mean(n: int, horizon: int, *, variance: float = 1.0) -> float:
 
     It is `variance / n**2` times the sum of `(n - |k|) * (horizon - |k|)` over `|k| < min(n, horizon)`.
 
-    >>> round(variance_of_mean(3, 5) * 9)
-    37
+    Examples:
+        >>> round(variance_of_mean(3, 5) * 9)
+        37
     """
     short, long = sorted((whole("n", n), whole("horizon", horizon)))
     return _variance(variance) * ((3 * short**2 * long - short**3 + short) / (3 * int(n) ** 2))
@@ -77,7 +81,8 @@ def effective_sample_size(n: int, horizon: int) -> float:
 
     It is one label's variance over `variance_of_mean`, and describes the labels, not a score on them.
 
-    >>> round(effective_sample_size(1500, 20), 3)
-    75.334
+    Examples:
+        >>> round(effective_sample_size(1500, 20), 3)
+        75.334
     """
     return whole("horizon", horizon) / variance_of_mean(n, horizon)

@@ -101,7 +101,9 @@ def audit(
     path: LedgerPath,
     family: FamilyName = None,
     method: Annotated[str, Option(metavar="NAME", help="holm, bonferroni, hochberg, bh or by.")] = "holm",
-    require: Annotated[list[str] | None, Option(metavar="NAME", help="Exit with 1 unless this trial survives.")] = None,
+    require: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Exit with 1 unless it survives, and any holdout holds.")
+    ] = None,
     format: o.Format = o.Form.table,
     report: o.Report = None,
 ) -> None:
@@ -113,6 +115,9 @@ def audit(
     o.show(found, found.to_frame(), format)
     if missing := sorted(set(require or ()) - set(found.survivors)):
         print(plain(f"required, but not a survivor: {', '.join(missing)}"), file=sys.stderr)
+        raise Exit(1)
+    if require and (found.holdout or "").startswith(("failed", "spent")):
+        print(plain(f"required, but the holdout is {found.holdout}"), file=sys.stderr)
         raise Exit(1)
 
 

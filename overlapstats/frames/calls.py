@@ -1,6 +1,5 @@
 """Every model and metric of a table, in one call."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -24,7 +23,7 @@ from overlapstats.inputs import choice, floats, positions_in, probability
 from overlapstats.ledger import Family
 from overlapstats.metrics import MEAN, Metric, find_metric, mean_of
 from overlapstats.scoring.data import ONE_SERIES
-from overlapstats.scoring.folds import fold_mean, fold_scores
+from overlapstats.scoring.folds import fold_mean, sklearn_scores
 from overlapstats.scoring.inference import find_method
 from overlapstats.splits import Predictions
 from overlapstats.variance import Method
@@ -49,6 +48,7 @@ def check_values(table: Table, names: list[Any]) -> None:
 
 def _of_folds(table: Table, layout: Layout, metric: Metric, **options: Any) -> Scores:
     columns = {name: table[key] for name, key in layout.models.items()}
+    options["weights"] = table.get(layout.weights)
     options["metric"] = None if metric is MEAN else metric
     own = fold_mean(columns, **options)
     if layout.baseline is None or len(columns) == 1:
@@ -68,6 +68,7 @@ def evaluate(
     metrics: Any = None,
     baseline: Any = None,
     *,
+    weights: Any = None,
     test_size: int | None = None,
     calendar: Any = None,
     closed: str | None = None,
@@ -91,35 +92,40 @@ def evaluate(
         models: The models' columns. By default every other numeric column; the result lists them.
         metrics: Names, `Metric` objects or loss functions. By default "mse", or "rank_ic" for factor tables.
         baseline: The model that the others are compared with.
+        weights: The column of row weights.
         test_size: The steps in each fold, if each row holds a fold's scores.
         calendar: As in `Labels`; so is `closed`.
         nan_policy: By default rows with missing values are left out, counted and flagged.
         family: A ledger family, in which each model's tests are recorded as trials.
 
-    >>> y = np.sin(np.arange(300))
-    >>> table = pd.DataFrame({"date": range(300), "y": y, "half": y / 2, "zero": 0.0})
-    >>> evaluate(table, horizon=5, baseline="zero").to_frame()[["model", "baseline", "value"]].round(1).fillna("")
-      model baseline  value
-    0  half             0.1
-    1  zero             0.5
-    2  half     zero   -0.4
+    Examples:
+        >>> y = np.sin(np.arange(300))
+        >>> table = pd.DataFrame({"date": range(300), "y": y, "half": y / 2, "zero": 0.0})
+        >>> evaluate(table, horizon=5, baseline="zero").to_frame()[["model", "baseline", "value"]].round(1).fillna("")
+          model baseline  value
+        0  half             0.1
+        1  zero             0.5
+        2  half     zero   -0.4
     """
     level, omit = (
         probability("confidence_level", confidence_level),
         choice("nan_policy", nan_policy, ("raise", "omit")) == "omit",
     )
-    labels, layout = None, Layout(y, time, horizon, end, entity, fold, closed)
+    labels, layout = None, Layout(y, time, horizon, end, entity, fold, closed, weights=weights)
+    scorers = sklearn_scores(frame)
     if isinstance(frame, Predictions):
         frame, labels, models = (
             frame.table.reset_index(drop=True),
             frame.labels,
             models or [*frame.models, "train_mean"],
         )
-        layout = Layout("y", "time", None, "end", "entity" if "entity" in frame else None, "fold", None)
-    elif isinstance(frame, Mapping | pd.DataFrame) and (scores := fold_scores(frame)) is not frame:
+        layout = Layout(
+            "y", "time", None, "end", "entity" if "entity" in frame else None, "fold", None, weights=weights
+        )
+    elif scorers:
         if test_size is None:
             raise ValueError("scikit-learn's fold scores need test_size=, the steps in each fold, and horizon=.")
-        frame = pd.DataFrame({"score": scores} if np.ndim(scores) == 1 else scores)
+        frame = next(iter(scorers.values()))
     if isinstance(end, pd.Series) and isinstance(frame, pd.DataFrame):
         order = positions_in("end", end.index, frame.index)
         name = "t1" if isinstance(end.index, pd.DatetimeIndex) else "end"
@@ -136,7 +142,10 @@ def evaluate(
         table, layout = table | rows, replace(layout, time="row", y=y if test_size is None else None)
         layout = replace(layout, notes=(ONE_SERIES,))
     layout = choose_models(table, recognise(table, layout, index_roles(frame)), models, baseline)
-    chosen = _metrics(metrics, layout)
+    # A scorer is always better when higher, but its no-skill value is unknown.
+    chosen = {key: replace(MEAN, name=key, higher_is_better=True, no_skill=None) for key in scorers} or _metrics(
+        metrics, layout
+    )
     source: Source | None = None
     if not on_cluster:
         check_values(table, list(layout.models.values()))
@@ -144,7 +153,14 @@ def evaluate(
     if test_size is not None:
         options = {"method": method, "confidence_level": level, "nan_policy": nan_policy}
         found = {
-            key: _of_folds(table, layout, each, test_size=test_size, horizon=horizon, **options)
+            key: _of_folds(
+                as_table(scorers[key]) if scorers else table,
+                layout,
+                each,
+                test_size=test_size,
+                horizon=horizon,
+                **options,
+            )
             for key, each in chosen.items()
         }
     else:

@@ -96,7 +96,7 @@ class OnCluster:
                 f"metrics: {pooled[0]} needs global ranks of all rows, which partitions cannot give. "
                 "Use rank_ic, or evaluate frame.compute() in memory."
             )
-        used = [layout.time, layout.end, layout.entity, layout.y, *layout.models.values()]
+        used = [layout.time, layout.end, layout.entity, layout.y, layout.weights, *layout.models.values()]
         frame = frame[[name for name in dict.fromkeys(used) if name is not None]]
         surveys = dask.compute(*(dask.delayed(_survey)(part, layout) for part in frame.to_delayed()))
         times = pd.concat([each for each, _ in surveys if len(each)], ignore_index=True)

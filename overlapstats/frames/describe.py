@@ -45,14 +45,20 @@ def verdict(key: str, scores: dict[str, Scores], table: Any) -> str:
         return plain(f"No interval or verdict is possible for {question.metric}. {estimate.results[0].problem}")
     winners, losers = decided(rows, estimate)
     n_losers = len(losers)
-    row = (winners if len(winners) else answered).iloc[0]
+    candidates, uneven = winners if len(winners) else answered, ""
+    if estimate is scores[key].own and scores[key].common is not estimate:
+        # Scores on different rows do not compare, so rank by the rows that all models have.
+        shared = scores[key].common.value[candidates.index] * (1 if question.higher_is_better is False else -1)
+        candidates = candidates.iloc[np.argsort(shared, kind="stable")]
+        uneven = " Models cover different rows, and are ranked on those that all have."
+    row = candidates.iloc[0]
     baseline, word = row["baseline"], "highest" if question.higher_is_better is None else "best"
     value, low, high = digits(row[["value", "low", "high"]], row["standard_error"])
     figures = f"{value} ({question.interval} {low} to {high}{p_text(row['adjusted_pvalue'], ', Holm-adjusted p = ')})"
     figures = figures if baseline is None else f"a difference of {figures}"
     if question.null is None:
         leader = f"{row['model']} has" if len(rows) == 1 else f"the {word} is {row['model']}, with"
-        return plain(f"On {question.metric}, {leader} {figures}; without a baseline nothing is tested.")
+        return plain(f"On {question.metric}, {leader} {figures}; without a baseline nothing is tested.{uneven}")
     better, worse = ("above", "below") if question.higher_is_better is None else ("better than", "worse")
     claim = f"significantly {better} {f'the no-skill value of {question.null:g}' if baseline is None else baseline}"
     if len(rows) == 1:
@@ -65,7 +71,7 @@ def verdict(key: str, scores: dict[str, Scores], table: Any) -> str:
         claim = f"{len(winners):,} of {len(rows):,} models are {claim}; the {word} of them is {row['model']}"
     else:
         claim = f"none of {len(rows):,} models is {claim}; the {word} is {row['model']}"
-    return plain(f"On {question.metric}, {claim}, with {figures}{others}.")
+    return plain(f"On {question.metric}, {claim}, with {figures}{others}.{uneven}")
 
 
 def title(estimate: Estimate) -> str:
@@ -140,7 +146,7 @@ def as_text(scores: dict[str, Scores], table: Any, layout: Layout, source: Sourc
 
     parts = [
         wrapped([verdict(key, scores, table) for key in scores]),
-        wrapped(data_lines(scores, layout, source, most)),
+        wrapped(data_lines(scores, layout, source, len(layout.models))),
     ]
     for key, each in scores.items():
         for estimate in filter(None, (each.own, each.differences)):

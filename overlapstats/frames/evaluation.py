@@ -118,6 +118,8 @@ class Evaluation:
 
         These p-values are not adjusted. A group too short for an interval keeps its value and gets a flag.
         """
+        if not isinstance(column, str):
+            raise ValueError(f"column must be one name; got a {type(column).__name__}. Add it to the table first.")
         if not isinstance(self._source, InMemory):
             raise ValueError("by needs the rows in memory. Evaluate a table of predictions, or frame.compute().")
         layout, level = self._layout, next(iter(self.scores.values())).question.confidence_level
@@ -139,7 +141,7 @@ class Evaluation:
         """Record each difference as a trial, or each score if there is no baseline."""
         family.record_many(
             {
-                "name": str(one.names[0]),
+                "name": f"{one.names[0]}" + f" ({key})" * (len(self._scores) > 1),
                 "result": one,
                 "params": {"metric": key, "baseline": self._layout.baseline},
             }

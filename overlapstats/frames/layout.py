@@ -26,9 +26,9 @@ def as_table(frame: Any) -> Table:
         frame = frame.to_frame()
     if isinstance(frame, Mapping):
         frame = pd.DataFrame(frame)
+    frame = frame.collect() if hasattr(type(frame), "collect") else frame
     if not hasattr(frame, "columns"):
         raise ValueError(f"frame must be a pandas, Polars, Arrow or Dask table; got {type(frame).__name__}.")
-    frame = frame.collect() if hasattr(type(frame), "collect") else frame
     names = list(frame.column_names if hasattr(type(frame), "column_names") else frame.columns)
     if len(set(names)) < len(names):
         raise ValueError(
@@ -63,7 +63,7 @@ def _key(name: Any) -> str:
 
 def lookup(table: Table, name: Any) -> Any:
     """The column of this name, whatever its letter case and spaces; None if there is none."""
-    if hasattr(name, "__array__") and not isinstance(name, np.generic):
+    if (hasattr(name, "__array__") or isinstance(name, list)) and not isinstance(name, np.generic):
         raise ValueError(f"A column must be given by its name; got a {type(name).__name__}. Put it in the table.")
     matches = [name] if name is None or name in table else [each for each in table if _key(each) == _key(name)]
     return matches[0] if len(matches) == 1 else None
@@ -96,6 +96,7 @@ class Layout:
     closed: str | None
     metric: str = "mse"
     notes: tuple[str, ...] = ()
+    weights: Any = None
     models: Any = None
     baseline: Any = None
 
@@ -126,6 +127,7 @@ def recognise(table: Table, layout: Layout, index: dict[str, Any]) -> Layout:
     if has("cutoff", "ds") and (default_time or _key(layout.time) == "cutoff"):
         entity = layout.entity or lookup(table, "unique_id")
         text = "Nixtla table: each label is (cutoff, ds], and each cutoff is one step, however many rows it has"
+        text += "; horizon is not used" * (layout.horizon is not None)
         layout = note(text, time="cutoff", end=layout.end or "ds", horizon=None, entity=entity)
     elif default_time and (index or has("datetime")):
         layout = replace(layout, time=index.get("time", "datetime"))
@@ -152,7 +154,9 @@ def recognise(table: Table, layout: Layout, index: dict[str, Any]) -> Layout:
             layout = note("qlib table: assumed the usual label, (t+1, t+2], so the horizon is 2", horizon=2)
     elif has("t1") and (unstated or layout.end == "t1"):
         layout = note("mlfinlab table: t1 ends closed intervals", end="t1", closed=layout.closed or "both")
-    roles = {role: column(table, role, getattr(layout, role)) for role in ("y", "time", "end", "entity", "fold")}
+    roles = {
+        role: column(table, role, getattr(layout, role)) for role in ("y", "time", "end", "entity", "fold", "weights")
+    }
     if (layout.horizon is None) == (layout.end is None):
         raise ValueError(
             "Give exactly one of horizon (each label's length in steps; 1 if labels do not overlap) and end "
@@ -163,7 +167,7 @@ def recognise(table: Table, layout: Layout, index: dict[str, Any]) -> Layout:
 
 def choose_models(table: Table, layout: Layout, models: Any, baseline: Any) -> Layout:
     """Take the named models, or else every numeric column that has no other role, and say which were passed over."""
-    roles = {layout.y, layout.time, layout.end, layout.entity, layout.fold}
+    roles = {layout.y, layout.time, layout.end, layout.entity, layout.fold, layout.weights}
     if models is not None:
         chosen = {name: column(table, "models", name) for name in ([models] if isinstance(models, str) else models)}
     else:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from overlapstats.estimate import Estimate
-from overlapstats.flags import episode
+from overlapstats.flags import GLOSSARY, episode
 from overlapstats.frames import describe
 from overlapstats.frames.layout import Layout
 from overlapstats.frames.scores import Scores
@@ -85,6 +85,8 @@ def sections(
                 describe.title(estimate),
                 describe.result_rows(describe.rows_of(table, name, estimate), estimate),
             ]
+    if best:
+        verdicts[1:1] = [plain(f"Caution for {best.names[0]}: {GLOSSARY[flag]} ({flag}).") for flag in best.flags]
     level, shown = main.question.confidence_level, [each.name for each in ranked[:6]]
     family = table[table["baseline"].notna() == (scores[key].differences is not None)]
     omitted = table["omitted"].max()
@@ -97,7 +99,7 @@ def sections(
     return {
         "Verdict": verdicts,
         "Data": [
-            *describe.data_lines(scores, layout, source, 500),
+            *describe.data_lines(scores, layout, source, 8),
             sizes,
             rows and figure(plots.live, rows.labels, height=1.8),
         ],

@@ -29,8 +29,9 @@ def read_data(table: Table, layout: Layout, labels: Labels, nan_policy: str) -> 
         )
 
     arguments = {"prediction": read("models", layout.models)}
-    if layout.y is not None:
-        arguments["y"] = read("y", {layout.y: layout.y})
+    arguments |= {
+        role: read(role, {key: key}) for role, key in (("y", layout.y), ("weights", layout.weights)) if key is not None
+    }
     if layout.baseline is not None:
         arguments["baseline"] = read("baseline", {layout.baseline: layout.models[layout.baseline]})
     return prepare(arguments, None, labels, nan_policy)

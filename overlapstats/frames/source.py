@@ -69,7 +69,11 @@ class InMemory:
     def split(self, by: str, layout: Layout) -> Iterator[tuple[Any, "InMemory"]]:
         """The rows of each fold, entity, forecast step or value of a column, with `layout`'s models."""
         groups = self._groups(by)
-        values = {key: np.asarray(self.table[key]) for key in (layout.y, *layout.models.values()) if key is not None}
+        values = {
+            key: np.asarray(self.table[key])
+            for key in (layout.y, layout.weights, *layout.models.values())
+            if key is not None
+        }
         for group, rows in groups.groupby(groups, dropna=False).indices.items():
             yield (
                 group,

@@ -56,6 +56,9 @@ def accuracy(rows: Rows) -> list[Array]:
     classes = np.round(rows.prediction)  # 0.5 rounds to 0, as in scikit-learn's predict
     if (fractional := (classes != rows.prediction).any(axis=1)).any():
         _check_probabilities(Rows(rows.y, rows.prediction[fractional], None, rows.steps), "accuracy")
+    binary = {(float(each.min()), float(each.max())) for each in (rows.y, *classes)} & {(0, 1), (-1, 1)}
+    if len(binary) == 2 and not ((rows.y == 0).any() and (rows.y == -1).any()):
+        raise ValueError("accuracy needs y and the predictions coded alike; got 0 and 1 beside -1 and 1. Recode one.")
     return rows.average((classes == rows.y).astype(float))
 
 

@@ -50,8 +50,9 @@ def adjust_pvalues(pvalues: Any, method: str = "holm", *, n_trials: int | None =
             under positive dependence. "bh" (positive dependence) and "by" (any) bound the false discovery rate.
         n_trials: The size of the family, if it holds trials that are not listed.
 
-    >>> adjust_pvalues([0.01, np.nan, 0.02])
-    array([0.03,  nan, 0.04])
+    Examples:
+        >>> adjust_pvalues([0.01, np.nan, 0.02])
+        array([0.03,  nan, 0.04])
     """
     raw, method = floats("pvalues", pvalues), _method(method)
     if raw.ndim != 1 or (raw < 0).any() or (raw > 1).any():

@@ -112,6 +112,7 @@ def confidence_set(
     horizon: Any = None,
     labels: Labels | None = None,
     higher_is_better: bool | None = None,
+    nan_policy: str = "raise",
     confidence_level: float = 0.9,
     n_resamples: int = 1999,
     rng: Any = 0,
@@ -123,16 +124,17 @@ def confidence_set(
             metric then decides what is better.
         higher_is_better: True if the columns are scores, not losses.
 
-    >>> losses = np.random.default_rng(1).normal(size=(500, 3)) + [0, 0, 0.5]
-    >>> confidence_set(losses, horizon=1).excluded
-    [2]
+    Examples:
+        >>> losses = np.random.default_rng(1).normal(size=(500, 3)) + [0, 0, 0.5]
+        >>> confidence_set(losses, horizon=1).excluded
+        [2]
     """
     probability("confidence_level", confidence_level)
     shape: Any = getattr(losses, "shape", ())
     count = shape[1] if len(shape) == 2 else len(getattr(losses, "results", ()))
     if count > MAX_MODELS:
         raise ValueError(f"losses may hold at most {MAX_MODELS:,} models; got {count:,}. Screen them with step_down.")
-    found = read_losses(losses, None, horizon, labels, higher_is_better)
+    found = read_losses(losses, None, horizon, labels, higher_is_better, nan_policy)
     terms, overlap = shared_steps(found.results, low_terms)
     sign = -1 if found.question.higher_is_better else 1
     order = np.argsort(sign * found.value, kind="stable")

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from overlapstats.estimate import Estimate, Result
-from overlapstats.inputs import Array, distinct
+from overlapstats.inputs import Array, choice, distinct
 from overlapstats.metrics import MEAN
 from overlapstats.scoring.calls import estimate
 from overlapstats.scoring.data import prepare
@@ -25,7 +26,9 @@ class _ScoresOnly:
         return Independent().spread(sample)
 
 
-def read_losses(losses: Any, baseline: Any, horizon: Any, labels: Any, higher_is_better: bool | None) -> Estimate:
+def read_losses(
+    losses: Any, baseline: Any, horizon: Any, labels: Any, higher_is_better: bool | None, nan_policy: str
+) -> Estimate:
     """The models as an estimate whose direction is known. With a baseline, each has its own one-sided p-value."""
     if isinstance(losses, Estimate):
         if baseline is not None or horizon is not None or labels is not None:
@@ -34,7 +37,9 @@ def read_losses(losses: Any, baseline: Any, horizon: Any, labels: Any, higher_is
         if direction is None:
             raise ValueError(f"The direction of {losses.question.metric!r} is unknown. Pass higher_is_better=.")
         return replace(losses, question=replace(losses.question, higher_is_better=direction), single=False)
-    data = prepare({"prediction": losses, "baseline": baseline}, horizon, labels, "raise", "losses")
+    if isinstance(baseline, str) and isinstance(losses, pd.DataFrame):
+        losses, baseline = losses.drop(columns=choice("baseline", baseline, list(map(str, losses)))), losses[baseline]
+    data = prepare({"prediction": losses, "baseline": baseline}, horizon, labels, nan_policy, "losses")
     if data.steps.n_rows == 1:
         raise ValueError("losses must hold one row per step, not one average per model; got a single row.")
     metric = replace(MEAN, higher_is_better=bool(higher_is_better))

@@ -50,7 +50,12 @@ def _sharpe_of(returns: Result) -> Result:
 
 
 def deflated_sharpe(
-    returns: Any, *, horizon: Any = None, labels: Labels | None = None, n_trials: int | None = None
+    returns: Any,
+    *,
+    horizon: Any = None,
+    labels: Labels | None = None,
+    n_trials: int | None = None,
+    nan_policy: str = "raise",
 ) -> DeflatedSharpe:
     """Bailey and Lopez de Prado's deflated Sharpe ratio, with the calibrated standard error.
 
@@ -62,11 +67,12 @@ def deflated_sharpe(
         returns: Per-row returns, one column per trial; or an `Estimate` of their means or Sharpe ratios.
         n_trials: The size of the family, if it holds trials without returns.
 
-    >>> noise = np.random.default_rng(0).normal(size=(500, 50))
-    >>> deflated_sharpe(noise, horizon=1).probability < 0.95
-    True
+    Examples:
+        >>> noise = np.random.default_rng(0).normal(size=(500, 50))
+        >>> deflated_sharpe(noise, horizon=1).probability < 0.95
+        True
     """
-    found = read_losses(returns, None, horizon, labels, True)
+    found = read_losses(returns, None, horizon, labels, True, nan_policy)
     if found.question.metric not in ("mean", METRICS["sharpe"].name):
         raise ValueError(f"returns must be returns or their Sharpe ratios; got an estimate of {found.question.metric}.")
     n_trials = len(found.results) if n_trials is None else whole("n_trials", n_trials, len(found.results))
@@ -105,6 +111,7 @@ def overfitting_probability(
     horizon: Any = None,
     labels: Labels | None = None,
     higher_is_better: bool | None = None,
+    nan_policy: str = "raise",
     n_blocks: int | None = None,
 ) -> Overfitting:
     """How often the best model on half of the blocks is below the median on the other half.
@@ -115,11 +122,12 @@ def overfitting_probability(
         losses: As in `confidence_set`.
         n_blocks: An even number up to 20. By default up to 16, each at least four labels long.
 
-    >>> losses = np.random.default_rng(0).normal(size=(400, 5)) - [0, 0, 0, 0, 1]
-    >>> overfitting_probability(losses, horizon=5).probability
-    0.0
+    Examples:
+        >>> losses = np.random.default_rng(0).normal(size=(400, 5)) - [0, 0, 0, 0, 1]
+        >>> overfitting_probability(losses, horizon=5).probability
+        0.0
     """
-    found = read_losses(losses, None, horizon, labels, higher_is_better)
+    found = read_losses(losses, None, horizon, labels, higher_is_better, nan_policy)
     series, overlap = shared_steps(found.results)
     series = (series + found.value[:, None]) * (1 if found.question.higher_is_better else -1)
     starts, stops = overlap.starts, overlap.starts + overlap.length

@@ -36,6 +36,7 @@ class StepDown:
     adjusted_pvalues: Array
     confidence_level: float
     n_trials: int
+    paired: bool = True
 
     @property
     def pvalue(self) -> float:
@@ -61,13 +62,14 @@ class StepDown:
             rows.append(
                 {
                     "model": self.names[i],
-                    "minus baseline": value,
+                    "minus baseline" if self.paired else "value": value,
                     "joint interval": low and f"[{low}, {high}]",
                     "adjusted p": adjusted,
                 }
             )
         return (
-            f"{self.rejected.sum():,} of {self.n_trials:,} trials beat the baseline at a family-wise error of "
+            f"{self.rejected.sum():,} of {self.n_trials:,} trials beat {'the baseline' if self.paired else 'no skill'} "
+            "at a family-wise error of "
             f"{1 - self.confidence_level:.3g} (one-sided step-down; that any does: {p_text(self.pvalue)})\n"
             f"{text_table(rows)}"
         )
@@ -80,6 +82,7 @@ def step_down(
     horizon: Any = None,
     labels: Labels | None = None,
     higher_is_better: bool | None = None,
+    nan_policy: str = "raise",
     confidence_level: float = 0.95,
     n_trials: int | None = None,
     n_resamples: int = 1999,
@@ -90,19 +93,20 @@ def step_down(
     Args:
         losses: Per-row losses, one column per model; or the `Estimate` from `compare`, or from a metric with
             a no-skill value, whose direction then decides what is better.
-        baseline: The baseline's per-row losses, or one number.
+        baseline: The baseline's per-row losses, its column's name, or one number.
         higher_is_better: True if the columns are scores, not losses.
         n_trials: The size of the family, if it holds trials without scores. Each counts as by Bonferroni.
 
-    >>> losses = np.random.default_rng(1).normal(size=(500, 3)) - [0, 0, 0.4]
-    >>> step_down(losses, 0, horizon=1).rejected
-    array([False, False,  True])
+    Examples:
+        >>> losses = np.random.default_rng(1).normal(size=(500, 3)) - [0, 0, 0.4]
+        >>> step_down(losses, 0, horizon=1).rejected
+        array([False, False,  True])
     """
     alpha = 1 - probability("confidence_level", confidence_level)
     null = losses.question.null if isinstance(losses, Estimate) else None if baseline is None else 0.0
     if null is None:
-        raise ValueError("baseline is needed: pass its losses, or the Estimate that compare returns.")
-    found = read_losses(losses, baseline, horizon, labels, higher_is_better)
+        raise ValueError("step_down needs per-row losses with a baseline, or the Estimate that compare returns.")
+    found = read_losses(losses, baseline, horizon, labels, higher_is_better, nan_policy)
     n_trials = len(found.results) if n_trials is None else whole("n_trials", n_trials, len(found.results))
     live = np.array([each.problem is None for each in found.results])
     if not live.any():
@@ -121,7 +125,9 @@ def step_down(
     adjusted[live] = np.minimum(np.maximum(_adjusted(rotation), alone) / share, 1)
     reach[live] = _joint_reach(rotation, alpha * share) * np.abs(unit)
     low, high = np.clip(found.value + reach * _lean(found), *found.question.bounds)
-    return StepDown(found.names, found.value, low, high, adjusted, confidence_level, n_trials)
+    return StepDown(
+        found.names, found.value, low, high, adjusted, confidence_level, n_trials, found.results[0].baseline is not None
+    )
 
 
 def _lean(found: Estimate) -> Array:

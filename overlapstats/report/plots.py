@@ -1,6 +1,7 @@
 """Each plot draws on Matplotlib axes (new ones by default) and returns them."""
 
 import math
+from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,15 @@ def _text(name: Any, width: int = 36) -> str:
     text = plain(name)
     text = text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"
     return (" " * text.startswith("_") + text).replace("$", r"\$")  # legends hide a leading underscore
+
+
+def _names(names: list[Any], width: int) -> list[str]:
+    """Several names as text. Long ones first lose the start and end that all share, so that they stay distinct."""
+    texts = [str(name) for name in names]
+    if len(set(texts)) > 1 and max(map(len, texts)) > width:
+        head, tail = (max(len(commonprefix([text[::way] for text in texts])) - 8, 0) for way in (1, -1))
+        texts = ["…" * bool(head) + text[head : len(text) - tail] + "…" * bool(tail) for text in texts]
+    return [_text(text, width) for text in texts]
 
 
 def _quantity(estimate: Estimate) -> str:
@@ -89,7 +99,7 @@ def intervals(estimate: Estimate, ax: Any = None, *, most: int = 30) -> Any:
     ax.plot(value, rows, "o", color=_BLUE)
     if question.null is not None:
         ax.axvline(question.null, color=_GREY, linewidth=1)
-    ax.set_yticks(rows, [_text(each.name) for each in shown])
+    ax.set_yticks(rows, _names([each.name for each in shown], 36))
     ax.set_ylim(len(shown) - 0.3, -0.7)
     ax.legend(frameon=False, ncols=2, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0, fontsize="small")
     return ax
@@ -99,13 +109,14 @@ def cumulative(estimate: Estimate, ax: Any = None, *, most: int = 6) -> Any:
     """The running sum of the best models' scores or differences. A dominant episode of the first is shaded."""
     first, influence = _series(estimate)
     ax = _axes(ax, f"Cumulative {_quantity(estimate)}")
-    for each in _ranked(estimate, most):
+    shown = _ranked(estimate, most)
+    for each, name in zip(shown, _names([each.name for each in shown], 28), strict=True):
         if each.influence is not None:
             kept, total = (
                 _thinned(each.overlap.n),
                 np.cumsum(each.influence + each.value - (estimate.question.null or 0)),
             )
-            ax.plot(each.overlap.times[kept], total[kept], linewidth=1.2, label=_text(each.name, 24))
+            ax.plot(each.overlap.times[kept], total[kept], linewidth=1.2, label=name)
     start, window, share = episode(influence[None], first.overlap.horizon)
     if share[0] > 0.5:
         ax.axvspan(*first.overlap.times[[start[0], start[0] + window - 1]], color=_GREY, alpha=0.2, linewidth=0)
@@ -170,9 +181,10 @@ def folds(table: Any, ax: Any = None, *, models: list[Any] | None = None) -> Any
         ax, f"{_text(table['metric'].iloc[0])}{' difference' * bool(paired.any())} by {_text(group)}", _text(group)
     )
     names = list(dict.fromkeys(table[group]))
-    for model in models or list(dict.fromkeys(table["model"]))[:6]:
+    models = models or list(dict.fromkeys(table["model"]))[:6]
+    for model, name in zip(models, _names(models, 28), strict=True):
         rows = table[table["model"] == model]
-        ax.plot([names.index(each) for each in rows[group]], rows["value"], ".-", linewidth=0.8, label=_text(model, 24))
+        ax.plot([names.index(each) for each in rows[group]], rows["value"], ".-", linewidth=0.8, label=name)
     ticks = range(0, len(names), math.ceil(len(names) / 8))
     ax.set_xticks(ticks, [_text(names[tick], 10) for tick in ticks])
     if paired.any():

@@ -88,9 +88,10 @@ def mean(
         alternative: "two-sided", or "less" or "greater" for the sign of the value.
         nan_policy: "omit" leaves out rows with missing values, and counts them.
 
-    >>> estimate = mean(np.repeat([1, -1, 2, 0, 1, 3], 5), horizon=5)
-    >>> estimate.value, estimate.pvalue > 0.05
-    (1.0, True)
+    Examples:
+        >>> estimate = mean(np.repeat([1, -1, 2, 0, 1, 3], 5), horizon=5)
+        >>> estimate.value, estimate.pvalue > 0.05
+        (1.0, True)
     """
     question = ask(MEAN, baseline is not None, confidence_level, alternative)
     arguments = {"prediction": values, "baseline": baseline, "weights": weights}
@@ -120,9 +121,10 @@ def score(
             each row's loss.
         baseline: For "r2", the benchmark: the score is `1 - MSE / MSE(baseline)`. For other metrics, as in `compare`.
 
-    >>> y = np.sin(np.arange(200))
-    >>> round(score(y, 0.5 * y + np.cos(np.arange(200)), "r2", baseline=0, horizon=5).value, 2)
-    -0.25
+    Examples:
+        >>> y = np.sin(np.arange(200))
+        >>> round(score(y, 0.5 * y + np.cos(np.arange(200)), "r2", baseline=0, horizon=5).value, 2)
+        -0.25
     """
     metric = find_metric(metric)
     arguments = {"y": y, "prediction": prediction, "baseline": baseline, "weights": weights}
@@ -159,9 +161,10 @@ def compare(
         nested: Apply Clark and West's adjustment to "mse", for a baseline that the larger model contains.
             It tests whether the extra terms are zero, not which model forecasts better.
 
-    >>> a, b = [1, 3, 2, 4, 3, 5, 2, 4], [2, 1, 1, 2, 3, 2, 1, 3]
-    >>> compare([0] * 8, a, b, "mse", horizon=1).better
-    'baseline'
+    Examples:
+        >>> a, b = [1, 3, 2, 4, 3, 5, 2, 4], [2, 1, 1, 2, 3, 2, 1, 3]
+        >>> compare([0] * 8, a, b, "mse", horizon=1).better
+        'baseline'
     """
     metric = find_metric(metric)
     if baseline is None:

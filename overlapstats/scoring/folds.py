@@ -32,22 +32,25 @@ class _LongFolds:
         return replace(Independent().spread(sample), method="t interval on long folds")
 
 
-def fold_scores(scores: Any) -> Any:
-    """Unpack scikit-learn's `cross_validate` and `cv_results_`; leave anything else alone."""
-    if not isinstance(scores, Mapping | pd.DataFrame):
+def sklearn_scores(results: Any) -> dict[str, Any]:
+    """From `cross_validate` or `cv_results_`, a (folds, candidates) table for each scorer. Empty for anything else."""
+    keys = [str(key) for key in results] if isinstance(results, Mapping | pd.DataFrame) else []
+    if "fit_time" in keys:
+        return {key[5:]: pd.DataFrame({"model": results[key]}) for key in keys if key.startswith("test_")}
+    folds: dict[str, dict[int, Any]] = {}
+    for match in filter(None, (re.fullmatch(r"split(\d+)_test_(.+)", key) for key in keys)):
+        folds.setdefault(match[2], {})[int(match[1])] = np.asarray(results[match[0]])
+    names = [str(each) for each in results["params"]] if folds and "params" in keys else None
+    return {scorer: pd.DataFrame(rows, index=names).T.sort_index() for scorer, rows in folds.items()}
+
+
+def _fold_scores(scores: Any) -> Any:
+    if not (tables := sklearn_scores(scores)):
         return scores
-    keys = [str(key) for key in scores]
-    splits = [match for key in keys if (match := re.fullmatch(r"split(\d+)_test_(.+)", key))]
-    if not splits:
-        if "fit_time" not in keys:
-            return scores
-        tests = {key.removeprefix("test_"): scores[key] for key in keys if key.startswith("test_")}
-        return tests.get("score", tests) if len(tests) == 1 else tests
-    metrics = list(dict.fromkeys(match[2] for match in splits))
-    candidates = scores["params"] if "params" in keys else range(len(scores[splits[0][0]]))
-    names = [f"{each}" + (f" {metric}" if len(metrics) > 1 else "") for metric in metrics for each in candidates]
-    folds = range(len(splits) // len(metrics))
-    return pd.DataFrame([np.concatenate([scores[f"split{i}_test_{m}"] for m in metrics]) for i in folds], columns=names)
+    if len(tables) > 1:
+        return {f"{name} {scorer}": column for scorer, table in tables.items() for name, column in table.items()}
+    (table,) = tables.values()
+    return table["model"].to_numpy() if list(table) == ["model"] else table
 
 
 def _measure(cv: Any, X: Any, groups: Any, found: Labels) -> tuple[float, float, Array]:
@@ -94,9 +97,10 @@ def fold_mean(
         metric: The metric that the scores are values of, which gives their direction, range and no-skill value.
         weights: "equal" (the default), "size" for each fold's rows, or one number per fold.
 
-    >>> estimate = fold_mean([0.22, 0.51, 0.37, -0.81, -0.06], horizon=5, test_size=250)
-    >>> round(estimate.low, 3), round(estimate.high, 3)
-    (-0.604, 0.696)
+    Examples:
+        >>> estimate = fold_mean([0.22, 0.51, 0.37, -0.81, -0.06], horizon=5, test_size=250)
+        >>> round(estimate.low, 3), round(estimate.high, 3)
+        (-0.604, 0.696)
     """
     if isinstance(cv, CombinatorialPurgedKFold) and cv.n_test_groups > 1:
         raise ValueError(_SHARED)
@@ -133,7 +137,7 @@ def fold_mean(
             raise ValueError("weights='size' needs cv= with X= or labels; or pass the folds' sizes as weights.")
         weights = sizes if weighting == "size" else None
     long = steps >= 5 * h
-    arguments = {"prediction": fold_scores(scores), "baseline": fold_scores(baseline), "weights": weights}
+    arguments = {"prediction": _fold_scores(scores), "baseline": _fold_scores(baseline), "weights": weights}
     data = prepare(arguments, 1 if long else 1 + math.ceil((h - 1) / steps), None, nan_policy, "scores")
     if expected not in (None, data.steps.n_rows):
         raise ValueError(f"scores must hold one row for each of cv's {expected} folds; got {data.steps.n_rows}.")

@@ -38,10 +38,11 @@ def sensitivity(estimate: Estimate, methods: list[Method] | None = None) -> Any:
     By default: the calibrated method, Newey-West at `h - 1`, `2h`, `4h` and its default lags,
     Hansen-Hodrick and the block bootstrap. All but the first row use the influence series.
 
-    >>> import overlapstats as ovs
-    >>> table = sensitivity(ovs.mean(np.repeat([1, -1, 2, 0, 1, 3], 5), horizon=5))
-    >>> list(table.columns)
-    ['model', 'method', 'value', 'standard_error', 'low', 'high', 'pvalue', 'verdict', 'changed']
+    Examples:
+        >>> import overlapstats as ovs
+        >>> table = sensitivity(ovs.mean(np.repeat([1, -1, 2, 0, 1, 3], 5), horizon=5))
+        >>> list(table.columns)
+        ['model', 'method', 'value', 'standard_error', 'low', 'high', 'pvalue', 'verdict', 'changed']
     """
     rows = []
     for result in estimate.results:

@@ -148,9 +148,10 @@ def audit_split(
         lookback: The longest feature window. Kept rows whose features reach into test labels then fail the split.
         forward: Also require each training label to be available at the first test start.
 
-    >>> audit = audit_split(Labels(range(15), horizon=5), [*range(6), *range(9, 15)], [6, 7, 8], embargo=3)
-    >>> audit.purged, audit.embargoed, audit.kept
-    (array([ 2,  3,  4,  5,  9, 10, 11, 12]), array([13, 14]), array([0, 1]))
+    Examples:
+        >>> audit = audit_split(Labels(range(15), horizon=5), [*range(6), *range(9, 15)], [6, 7, 8], embargo=3)
+        >>> audit.purged, audit.embargoed, audit.kept
+        (array([ 2,  3,  4,  5,  9, 10, 11, 12]), array([13, 14]), array([0, 1]))
     """
     labels = labels_of_rows(None, labels, None, None)
     train, test = _positions("train", train, len(labels)), _positions("test", test, len(labels))
@@ -194,9 +195,10 @@ def audit_splitter(
 
     By default, availability is checked if the design is forward.
 
-    >>> from sklearn.model_selection import KFold
-    >>> audit_splitter(Labels(range(100), horizon=5), KFold(shuffle=True, random_state=0)).passed
-    False
+    Examples:
+        >>> from sklearn.model_selection import KFold
+        >>> audit_splitter(Labels(range(100), horizon=5), KFold(shuffle=True, random_state=0)).passed
+        False
     """
     labels = labels_of_rows(None, labels, X, None)
     pairs = folds_of(cv, labels, X, y, groups)

@@ -46,12 +46,13 @@ class PurgedKFold(Splitter):
             feature window.
         horizon: The labels' length. Give this or `labels`.
 
-    >>> cv = PurgedKFold(3, horizon=2, embargo=1)
-    >>> for train, test in cv.split(range(9), groups=range(9)):
-    ...     print(train, test)
-    [5 6 7 8] [0 1 2]
-    [0 1 8] [3 4 5]
-    [0 1 2 3 4] [6 7 8]
+    Examples:
+        >>> cv = PurgedKFold(3, horizon=2, embargo=1)
+        >>> for train, test in cv.split(range(9), groups=range(9)):
+        ...     print(train, test)
+        [5 6 7 8] [0 1 2]
+        [0 1 8] [3 4 5]
+        [0 1 2 3 4] [6 7 8]
     """
 
     n_splits: int = 5
@@ -76,10 +77,11 @@ class CombinatorialPurgedKFold(Splitter):
 
     The folds join into several paths through the same outcomes. Paths are not extra observations.
 
-    >>> CombinatorialPurgedKFold(4, 2, horizon=1).paths()
-    array([[0, 0, 1, 2],
-           [1, 3, 3, 4],
-           [2, 4, 5, 5]])
+    Examples:
+        >>> CombinatorialPurgedKFold(4, 2, horizon=1).paths()
+        array([[0, 0, 1, 2],
+               [1, 3, 3, 4],
+               [2, 4, 5, 5]])
     """
 
     n_groups: int = 6

@@ -108,9 +108,10 @@ def check_lookahead(
         deadline: The last time left unchanged. By default five across the sample, and up to five at missing
             values, where a backward fill shows.
 
-    >>> prices = np.arange(50.0)
-    >>> check_lookahead(lambda x: x - x.mean(), prices).passed, check_lookahead(np.cumsum, prices).passed
-    (False, True)
+    Examples:
+        >>> prices = np.arange(50.0)
+        >>> check_lookahead(lambda x: x - x.mean(), prices).passed, check_lookahead(np.cumsum, prices).passed
+        (False, True)
     """
     if (library := type(data).__module__.partition(".")[0]) == "polars":
         given, data = function, data.to_pandas()

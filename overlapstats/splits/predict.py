@@ -97,11 +97,12 @@ def cross_predict(
         progress: Show a bar on standard error; by default when that is a terminal.
         allow_leaks: Fit even if the audit fails, to show what a leak does.
 
-    >>> from sklearn.linear_model import Ridge
-    >>> X = np.random.default_rng(0).normal(size=(120, 2))
-    >>> found = cross_predict({"ridge": Ridge()}, X, X.sum(axis=1), WalkForward(horizon=5), groups=range(120))
-    >>> list(found.table)
-    ['time', 'end', 'fold', 'y', 'ridge', 'train_mean']
+    Examples:
+        >>> from sklearn.linear_model import Ridge
+        >>> X = np.random.default_rng(0).normal(size=(120, 2))
+        >>> found = cross_predict({"ridge": Ridge()}, X, X.sum(axis=1), WalkForward(horizon=5), groups=range(120))
+        >>> list(found.table)
+        ['time', 'end', 'fold', 'y', 'ridge', 'train_mean']
     """
     from joblib import Parallel, delayed
     from rich.console import Console

@@ -29,11 +29,12 @@ class WalkForward(Splitter):
         stride: The distance between test blocks' starts; by default `test_size`.
         horizon: The labels' length. Give this or `labels`.
 
-    >>> cv = WalkForward(min_train_size=4, test_size=3, horizon=2)
-    >>> for train, test in cv.split(range(10), groups=range(10)):
-    ...     print(train, test)
-    [0 1 2] [4 5 6]
-    [0 1 2 3 4 5] [7 8 9]
+    Examples:
+        >>> cv = WalkForward(min_train_size=4, test_size=3, horizon=2)
+        >>> for train, test in cv.split(range(10), groups=range(10)):
+        ...     print(train, test)
+        [0 1 2] [4 5 6]
+        [0 1 2 3 4 5] [7 8 9]
     """
 
     n_splits: int | None = None

@@ -81,9 +81,10 @@ class NeweyWest:
         lags: By default the larger of three horizons and `1.3 * sqrt(n)`, at most half the sample.
         critical_values: "fixed-b" allows for the noise and bias of the error; "normal" matches other software.
 
-    >>> import overlapstats as ovs
-    >>> ovs.mean([1, 2, 3, 4], horizon=2, method=NeweyWest(1)).standard_error
-    0.625
+    Examples:
+        >>> import overlapstats as ovs
+        >>> ovs.mean([1, 2, 3, 4], horizon=2, method=NeweyWest(1)).standard_error
+        0.625
     """
 
     lags: int | None = None

@@ -84,3 +84,13 @@ def test_ledger_commands(run, panel):
     run("evaluate f.csv --horizon 5 --baseline noise --ledger l.db --family g")
     assert [row["trials"] for row in json.loads(run("ledger list l.db --format json")[1])] == [4, 1]
     assert "pruned" in run("ledger list l.db --family f")[1]
+
+
+def test_a_failed_holdout_fails_the_gate(run, panel):
+    with ovs.Ledger("l.db") as ledger:
+        family = ledger.family("f", holdout=("2020-01-01", "2021-01-01"))
+        family.record("a", 0.001)
+        assert run("ledger audit l.db --require a")[0] == 0
+        dated = panel.set_index("date")
+        assert not family.record_holdout("a", ovs.compare(dated.y, dated.noise, dated.good, "mse", horizon=5))
+    assert run("ledger audit l.db --require a")[0] == 1

@@ -122,3 +122,13 @@ def test_scores_per_step_and_the_ledger(panel, tmp_path):
 def test_refusals(panel, change, options, message):
     with pytest.raises(ValueError, match=message):
         ovs.evaluate(change(panel), **{"horizon": 5} | options)
+
+
+def test_weights_and_models_on_different_rows(panel):
+    weighted = ovs.evaluate(panel.assign(w=panel.fold + 1), horizon=5, weights="w").to_frame()["value"]
+    assert list(weighted) == pytest.approx(
+        [np.average((panel.y - panel[m]) ** 2, weights=panel.fold + 1) for m in ("good", "noise")]
+    )
+    calm = panel.y.abs() < 1  # the worse model looks better for having skipped the hard rows
+    sentence = ovs.evaluate(panel.assign(good=panel.y / 2, noise=(0 * panel.y).where(calm)), horizon=5).sentence()
+    assert "the best is good" in sentence and "different rows" in sentence

@@ -2,6 +2,7 @@ import numpy as np
 import optuna
 import pandas as pd
 import pytest
+from joblib import Parallel, delayed
 
 import overlapstats as ovs
 
@@ -182,3 +183,15 @@ def test_elapsed_and_fold_horizons_are_checked(ledger, x):
         ledger.family("f").record("short", ovs.mean(x, horizon=1))
     with pytest.raises(ValueError, match="20 in the plan.*has 1"):
         ledger.family("g", horizon=20).record("folds", ovs.fold_mean(x[:5].to_numpy(), horizon=1, test_size=50))
+
+
+def test_the_plans_metric_gives_a_mean_its_direction(ledger, x):
+    family = ledger.family("f", metric="mse")
+    family.record_many({"higher loss": ovs.mean(x, horizon=2), "lower loss": ovs.mean(-x, horizon=2)})
+    assert family.audit().survivors == ["lower loss"]
+
+
+def test_a_family_goes_to_worker_processes(ledger):
+    family = ledger.family("f")
+    Parallel(2)(delayed(family.record)(str(i), 0.5) for i in range(6))
+    assert family.n_attempts == 6

@@ -141,3 +141,8 @@ def test_a_users_loss_has_no_p_value_like_any_loss(panel):
 def test_refusals(panel, metric, message):
     with pytest.raises(ValueError, match=message):
         ovs.score(panel.y, panel.good, metric, horizon=5)
+
+
+def test_accuracy_refuses_two_codings(panel):
+    with pytest.raises(ValueError, match="coded alike"):
+        ovs.score(panel.y > 0, np.sign(panel.y), "accuracy", horizon=5)

@@ -65,6 +65,14 @@ def test_plots_take_and_return_axes(found, panel):
     )
 
 
+def test_long_names_stay_distinct_in_plots(rng):
+    names = [f"{'gradient_boosting_' * 3}{depth}{'_all_features' * 3}" for depth in range(3)]
+    ax = ovs.plots.intervals(
+        ovs.mean(pd.DataFrame(rng.normal(size=(50, 3)), columns=names), horizon=1), Figure().subplots()
+    )
+    assert len({label.get_text() for label in ax.get_yticklabels()}) == 3
+
+
 def test_a_family_has_a_report_that_never_replaces_its_ledger(tmp_path):
     with ovs.Ledger(tmp_path / "l.db") as ledger:
         ledger.family(NAME).record(NAME, 0.01)

@@ -39,7 +39,10 @@ def test_what_scikit_learn_returns(panel):
     assert ovs.evaluate(search, horizon=5, test_size=25).to_frame()["value"].to_numpy() == pytest.approx(
         search["mean_test_score"]
     )
-    assert ovs.evaluate(results, horizon=5, test_size=25).models == ["score"]
+    several = cross_validate(Ridge(), X, panel.y, cv=cv, scoring=["r2", "neg_mean_squared_error"])
+    table = ovs.evaluate(several, horizon=5, test_size=25).to_frame().set_index("metric")
+    assert table["value"]["r2"] == pytest.approx(several["test_r2"].mean())
+    assert table["pvalue"].isna().all() and len(table) == 2
 
 
 @pytest.mark.parametrize(
