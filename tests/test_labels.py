@@ -107,3 +107,11 @@ def test_unknown_ends_are_left_out_on_request(rng):
 def test_refusals(start, options, message):
     with pytest.raises(ValueError, match=message):
         ovs.Labels(start, **options)
+
+
+def test_a_few_long_labels_set_the_working_horizon():
+    start = np.arange(20_000)
+    mixed = ovs.Labels(start, end=start + np.where(start % 10 == 0, 100, 2)).by_step()[2]
+    assert mixed.horizon == pytest.approx(100 ** (10 / 11.8) * 2 ** (1.8 / 11.8), rel=0.01)
+    one_step = ovs.Labels([0, 0], end=[1, 100]).by_step()[2]
+    assert one_step.length == np.ceil(100 ** (100 / 101))

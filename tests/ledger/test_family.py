@@ -195,3 +195,9 @@ def test_a_family_goes_to_worker_processes(ledger):
     family = ledger.family("f")
     Parallel(2)(delayed(family.record)(str(i), 0.5) for i in range(6))
     assert family.n_attempts == 6
+
+
+def test_more_attempts_than_planned_count_and_the_bar_is_inclusive(ledger):
+    family = ledger.family("f", n_trials=1, confidence_level=0.75)
+    family.record_many({"a": 0.125, "b": 0.9})
+    assert (family.audit().n_trials, family.audit().survivors) == (2, ["a"])

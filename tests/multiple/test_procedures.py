@@ -110,3 +110,19 @@ def test_models_with_different_steps_are_paired_by_time(rng):
     losses.iloc[:2, 1] = np.nan
     # Shifted by those two steps, the common part would not cancel and the gap would be lost in it.
     assert ovs.confidence_set(ovs.mean(losses, horizon=1, nan_policy="omit"), higher_is_better=False).pvalues[1] < 0.001
+
+
+def test_p_values_follow_the_order_of_elimination(rng):
+    noise = rng.normal(size=(2000, 30))
+    losses = noise - noise.mean(axis=0) - 0.05  # equally good, so the first step decides for all
+    assert np.ptp(ovs.step_down(losses, 0, horizon=1).adjusted_pvalues) < 0.1
+    losses[:, 0] -= 0.09
+    found = ovs.confidence_set(losses, horizon=1)
+    assert (np.diff(found.pvalues[found.ranking]) <= 0).all()
+
+
+def test_one_persistent_model_is_not_carried_by_the_others_shape(rng):
+    losses = np.c_[label(rng, 2000, 200, 1), rng.normal(size=(2000, 50))]
+    losses[:, 0] -= losses[:, 0].mean() + 0.45
+    alone = ovs.mean(losses[:, 0], horizon=1, alternative="less").pvalue
+    assert ovs.step_down(losses, 0, horizon=1).adjusted_pvalues[0] >= alone * (1 - 1e-9) > 0.02

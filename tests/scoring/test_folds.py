@@ -59,3 +59,8 @@ def test_what_scikit_learn_returns(panel):
 def test_refusals(options, message):
     with pytest.raises(ValueError, match=message):
         ovs.fold_mean(SCORES, **options)
+
+
+def test_folds_are_long_from_five_horizons(rng):
+    methods = [ovs.fold_mean(rng.normal(size=30), horizon=20, test_size=size).method for size in (99, 100)]
+    assert [method.split()[0] for method in methods] == ["calibrated,", "t"]

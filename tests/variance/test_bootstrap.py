@@ -62,3 +62,13 @@ def test_limits():
         ovs.mean(X, horizon=1, method=ovs.BlockBootstrap(n_resamples=99), confidence_level=0.999)
     with pytest.raises(ValueError, match="BlockBootstrap"):
         ovs.score(X, X[::-1], ovs.Metric.from_statistic(lambda y, p: np.median(y - p)), horizon=1)
+
+
+def test_the_interval_has_the_fixed_b_width(rng):
+    x = rng.normal(size=2000)
+    found = [
+        ovs.mean(x, horizon=1, method=method)
+        for method in (ovs.BlockBootstrap("circular", 200, 50_000), ovs.NeweyWest(199))
+    ]
+    drawn, exact = ((each.high - each.value) / each.standard_error for each in found)
+    assert drawn == pytest.approx(exact, rel=0.02)

@@ -3,7 +3,7 @@ import pytest
 from scipy import fft, linalg
 
 import overlapstats as ovs
-from overlapstats.variance.shapes import cosine_terms, term_variances
+from overlapstats.variance.shapes import cosine_terms, shapes_for, term_variances
 from validation.scenarios import garch_label, label
 
 
@@ -70,3 +70,23 @@ def test_a_very_long_series_has_the_terms_of_the_full_transform(rng):
     x = label(rng, 300_007, 20, 1).T
     exact = fft.dct(x, norm="ortho")[:, 1:129]
     assert cosine_terms(x, 128) == pytest.approx(exact, abs=0.01 * exact.std())
+
+
+def test_the_scaled_t_has_the_mixtures_log_moments(rng):
+    x = label(rng, 200, 10, 1)[:, 0]
+    found = ovs.mean(x, horizon=10)
+    shapes = shapes_for(found.results[0].overlap)
+    q, terms = shapes.count, fft.dct(x, norm="ortho")[1 : shapes.count + 1]
+    s2 = (terms**2 @ shapes.precision) / q
+    weight = np.exp(shapes.log_prior) * shapes.precision.prod(axis=0) ** 0.5 * s2 ** (-q / 2)
+    mixture = np.log(rng.choice(s2, 10**6, p=weight / weight.sum()) * q / rng.chisquare(q, 10**6))
+    collapsed = np.log(200 * found.standard_error**2 * found.df / rng.chisquare(found.df, 10**6))
+    assert (collapsed.mean(), collapsed.std()) == pytest.approx((mixture.mean(), mixture.std()), abs=0.004)
+
+
+def test_each_fitted_moment_costs_one_independent_step(rng):
+    found = ovs.score(*label(rng, 200, 10, 2).T, "pearson", horizon=10)
+    plain = ovs.mean(found.results[0].influence, horizon=10)
+    assert (found.standard_error / plain.standard_error) ** 2 == pytest.approx(
+        1 + 4 / ovs.effective_sample_size(200, 10)
+    )
