@@ -174,3 +174,24 @@ class Clock:
         if not self.dated:
             raise ValueError(f"A length of {size!r} needs dates, but the times are integers. Give it in steps.")
         return np.asarray((self.show(ticks) + sign * size).as_unit("ns").asi8)
+
+
+def is_dated(index: Any) -> bool:
+    return isinstance(index, pd.Index) and (
+        index.dtype.kind == "M" or index[:9].inferred_type in ("date", "datetime", "period")
+    )
+
+
+def split_index(index: Any, strict: bool = True) -> tuple[Any, Any]:
+    """The dates of a pandas index, if it has any, and its entities if it has just one other level."""
+    if not isinstance(index, pd.MultiIndex):
+        return (index if is_dated(index) else None), None
+    levels = [number for number, level in enumerate(index.levels) if is_dated(level)]
+    if len(levels) == 1:
+        return index.get_level_values(levels[0]), index.get_level_values(1 - levels[0]) if index.nlevels == 2 else None
+    if strict and levels:
+        raise ValueError(
+            f"A MultiIndex may have only one level of dates; {list(index.names)} has {len(levels)}. "
+            "Pass labels=Labels(times, ...) instead."
+        )
+    return None, None

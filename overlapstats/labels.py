@@ -1,7 +1,6 @@
 """When each row's label starts, ends and becomes known."""
 
 import copy
-from dataclasses import replace
 from functools import cached_property
 from importlib.util import find_spec
 from typing import Any, NamedTuple
@@ -9,11 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from overlapstats.clock import UNKNOWN, Clock, date_format, duration, is_elapsed, read_times
+from overlapstats.clock import UNKNOWN, date_format, duration, is_dated, is_elapsed, read_times, split_index
+from overlapstats.horizons import check_steps, find_steps, own_stops
 from overlapstats.inputs import Array, choice, distinct, index_of, positions_in
 from overlapstats.steps import Overlap, Steps, independent_labels
-
-_ASK = "Give each label's end (end=), or every step (calendar=)."
 
 
 class Ticks(NamedTuple):
@@ -61,8 +59,10 @@ class Labels:
         self.index = next((i for i in map(index_of, (start, end, entity)) if i is not None), None)
         if isinstance(start, pd.MultiIndex):
             self.index, (start, level) = start, split_index(start)
+            if start is None:
+                raise ValueError("start is a MultiIndex with no level of dates. Pass its level of times instead.")
             entity = level if entity is None else entity
-        elif self.index is None and _is_dated(start):
+        elif self.index is None and is_dated(start):
             self.index = start
         self._indexed_by_start = self.index is start
         self._start, clock = read_times("start", start)
@@ -72,13 +72,13 @@ class Labels:
             raise ValueError(f"start is missing at row {self._start.argmin()}. Drop rows without a start.")
         self.known: Array | None = None
         self._entity = None if entity is None else pd.Index(self._rows("entity", _column(entity)), copy=False)
-        self.clock, self.step = _steps(self._start, clock, calendar)
+        self.clock, self.step = find_steps(self._start, clock, calendar)
         # Nonzero only for times of day within a calendar of whole days.
         self._offset = None if calendar is None else self._start - self.clock.time(self.step)
         self._end: Array | None = None
         if horizon is not None and not is_elapsed(horizon := duration("horizon", horizon)):
             if calendar is None:
-                self._check_steps()
+                check_steps(self.clock, self.step, self.entity_codes)
             self.stop = own_stops(self.step, self.entity_codes, horizon + extra)
         else:
             self._set_ends(self._times("end", end) if horizon is None else clock.shift(self._start, horizon), extra)
@@ -96,7 +96,7 @@ class Labels:
         """Whether rows with this index are matched by it. Bare dates match only another index of dates."""
         if self.index is None or index is None:
             return False
-        return not self._indexed_by_start or _is_dated(index)
+        return not self._indexed_by_start or is_dated(index)
 
     def _times(self, name: str, values: Any) -> Array:
         ticks = self.clock.read(name, self._rows(name, values))
@@ -146,18 +146,6 @@ class Labels:
             early &= (self.stop < len(self.clock.steps)) | (ticks <= self._start)
         self._refuse(early, "not come before the label's end", "available", ticks)
         return ticks
-
-    def _check_steps(self) -> None:
-        """Refuse times on which counting steps would silently shorten the horizon."""
-        if not self.clock.dated:
-            check_integer_steps(distinct(self._start)[0])
-        elif (codes := self.entity_codes) is not None:
-            assert self.clock.steps is not None
-            days, day = distinct(self.clock.midnight(self.clock.steps))
-            if len(days) < len(day):
-                stamps, daily = (len(distinct(codes * len(day) + key)[0]) for key in (self.step, day[self.step]))
-                if stamps == daily:
-                    raise ValueError(f"start: entities are stamped at different times of day. {_ASK}")
 
     @cached_property
     def entity_codes(self) -> Array | None:
@@ -270,84 +258,12 @@ def _column(values: Any) -> Any:
     return values if isinstance(values, pd.Series | pd.Index | list) else np.asarray(values)
 
 
-def check_integer_steps(times: Array) -> None:
-    """Refuse sorted, distinct integer times that are not a count of steps."""
-    if date_format(times):
-        raise ValueError(
-            f"start holds integers that read as dates, such as {times[0]}, so a horizon in steps would be "
-            f"too short. Convert them with pd.to_datetime. {_ASK}"
-        )
-    if len(times) > 1 and (spacing := np.diff(times).min()) > 1:
-        raise ValueError(f"start holds integers at least {spacing:,} apart, so one step is ambiguous. {_ASK}")
-
-
-def _steps(start: Array, clock: Clock, calendar: Any) -> tuple[Clock, Array]:
-    if isinstance(calendar, Clock):  # that of a larger sample, of which these rows are part
-        times, codes = distinct(start)
-        return calendar, start if calendar.steps is None else (np.searchsorted(calendar.steps, times, "right") - 1)[
-            codes
-        ]
-    if calendar is None and not clock.dated:
-        return clock, start
-    times, codes = distinct(start)
-    if calendar is None:
-        return replace(clock, steps=times), codes
-    steps = np.unique(clock.read("calendar", calendar))
-    if not len(steps) or steps[0] == UNKNOWN:
-        raise ValueError("calendar must list every step, with none missing.")
-    if clock.dated and not np.isin(times, steps).all() and (clock.midnight(steps) == steps).all():
-        times = clock.midnight(times)
-    if (absent := ~np.isin(times, steps)).any():
-        raise ValueError(f"calendar lacks the start {clock.show(times[absent])[0]}. List every step in it.")
-    return replace(clock, steps=steps), np.searchsorted(steps, times)[codes]
-
-
-def own_stops(step: Array, entity: Array | None, horizon: int, occupied: Array | None = None) -> Array:
-    """The step `horizon` later, skipping those at which other entities have a row and this one has none."""
-    if entity is None:
-        return step + horizon
-    occupied, rank = distinct(step) if occupied is None else (occupied, np.searchsorted(occupied, step))
-    keys, codes = distinct(entity * len(occupied) + rank)
-    owner, rank = np.divmod(keys, len(occupied))
-    skipped = np.r_[0, np.where(owner[1:] == owner[:-1], np.diff(rank) - 1, 0)]
-    if not skipped.any():
-        return step + horizon
-    # Lay the entities end to end on one axis of their own steps, too far apart for a label to span two.
-    position = occupied[rank]
-    advance = np.where(owner[1:] == owner[:-1], np.diff(position) - skipped[1:], horizon + 1)
-    own = np.r_[0, advance.cumsum()]
-    last = np.searchsorted(own, own + horizon, side="right") - 1
-    stops: Array = (position[last] + own + horizon - own[last])[codes]
-    return stops
-
-
-def _is_dated(index: Any) -> bool:
-    return isinstance(index, pd.Index) and (
-        index.dtype.kind == "M" or index[:9].inferred_type in ("date", "datetime", "period")
-    )
-
-
-def split_index(index: Any, strict: bool = True) -> tuple[Any, Any]:
-    """The dates of a pandas index, if it has any, and its entities if it has just one other level."""
-    if not isinstance(index, pd.MultiIndex):
-        return (index if _is_dated(index) else None), None
-    levels = [number for number, level in enumerate(index.levels) if _is_dated(level)]
-    if len(levels) == 1:
-        return index.get_level_values(levels[0]), index.get_level_values(1 - levels[0]) if index.nlevels == 2 else None
-    if strict:
-        raise ValueError(
-            f"A MultiIndex needs exactly one level of dates; {list(index.names)} has {len(levels)}. "
-            "Pass labels=Labels(times, ...) instead."
-        )
-    return None, None
-
-
 def find_labels(horizon: Any, labels: Any, n_rows: int, index: Any) -> Labels | None:
     """The labels of some rows, from `labels` or from `horizon` and their index. None if they have no times."""
     check_overlap_arguments(horizon, labels)
     if isinstance(labels, Labels):
         return labels.select(n_rows, index)
-    if isinstance(index, pd.MultiIndex) or split_index(index)[0] is not None:
+    if split_index(index)[0] is not None:
         return Labels(index, horizon=horizon)
     return None
 

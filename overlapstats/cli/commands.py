@@ -19,10 +19,11 @@ def _read(arguments: dict[str, Any]) -> Any:
 
 
 def _labels(arguments: dict[str, Any]) -> Any:
+    from overlapstats.frames.cluster import is_on_cluster
     from overlapstats.frames.layout import Layout, as_table, index_roles, recognise
 
     frame = _read(arguments)
-    table = as_table(frame.compute() if hasattr(type(frame), "compute") else frame)
+    table = as_table(frame.compute() if is_on_cluster(frame) else frame)
     time, horizon, end, entity = (arguments[name] for name in ("time", "horizon", "end", "entity"))
     return recognise(
         table, Layout(None, time, horizon, end, entity, None, arguments["closed"]), index_roles(frame)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from overlapstats.frames.cluster import OnCluster, first_rows
+from overlapstats.frames.cluster import OnCluster, first_rows, is_on_cluster
 from overlapstats.frames.evaluation import Evaluation
 from overlapstats.frames.layout import (
     Layout,
@@ -40,20 +40,50 @@ def _metrics(metrics: Any, layout: Layout) -> dict[str, Metric]:
     return found if layout.y is not None else {key: mean_of(each) for key, each in found.items()}
 
 
-def check_values(table: Table, names: list[Any]) -> None:
+def _check_values(table: Table, names: list[Any]) -> None:
     columns = (floats(f"column {name!r}", table[name]) for name in names)
     if names and all(np.isnan(values[0]) and np.isnan(values).all() for values in columns):
         raise ValueError(f"There are no values to evaluate: every cell of {', '.join(map(str, names[:8]))} is empty.")
 
 
-def _of_folds(table: Table, layout: Layout, metric: Metric, **options: Any) -> Scores:
-    columns = {name: table[key] for name, key in layout.models.items()}
-    options["weights"] = table.get(layout.weights)
-    options["metric"] = None if metric is MEAN else metric
-    own = fold_mean(columns, **options)
-    if layout.baseline is None or len(columns) == 1:
-        return Scores.of(own, None)
-    return Scores.of(own, fold_mean(columns, baseline={layout.baseline: columns[layout.baseline]}, **options))
+def _settle(frame: Any, layout: Layout) -> tuple[Any, Table, Layout]:
+    """The frame, its columns (of its first rows, on a cluster), and every column's role."""
+    if isinstance(frame, Predictions):
+        frame, models = frame.table.reset_index(drop=True), layout.models or [*frame.models, "train_mean"]
+        entity = "entity" if "entity" in frame else None
+        layout = replace(layout, y="y", time="time", horizon=None, end="end", entity=entity, models=models)
+    if isinstance(end := layout.end, pd.Series) and isinstance(frame, pd.DataFrame):
+        order = positions_in("end", end.index, frame.index)
+        layout = replace(layout, end="t1" if isinstance(end.index, pd.DatetimeIndex) else "end")
+        frame = frame.assign(**{layout.end: end.array if order is None else end.array[order]})
+    if is_on_cluster(frame) and frame.index.name is not None and frame.index.name not in frame.columns:
+        frame = frame.reset_index()
+    table = as_table(first_rows(frame) if is_on_cluster(frame) else frame)
+    if layout.time is None:
+        table["row"] = pd.RangeIndex(len(next(iter(table.values()))))
+        layout = replace(layout, time="row", notes=(ONE_SERIES,))
+    layout = choose_models(table, recognise(table, layout, index_roles(frame)))
+    if not is_on_cluster(frame):
+        _check_values(table, list(layout.models.values()))
+        _check_values(table, [layout.y] * (layout.y is not None))
+    return frame, table, layout
+
+
+def _evaluate_folds(frame: Any, asked: Layout, metrics: Any, **options: Any) -> Evaluation:
+    if options["test_size"] is None or is_on_cluster(frame):
+        raise ValueError("Fold scores need a table in memory, horizon=, and test_size=, the steps in each fold.")
+    scorers, asked, found = sklearn_scores(frame), replace(asked, y=None, time=None), {}
+    # A scorer is always better when higher, but its no-skill value is unknown.
+    chosen = {key: replace(MEAN, name=key, higher_is_better=True, no_skill=None) for key in scorers}
+    for key, metric in (chosen or _metrics(metrics, asked)).items():
+        _, table, layout = _settle(scorers.get(key, frame), asked)
+        columns = {name: table[column] for name, column in layout.models.items()}
+        options |= {"horizon": layout.horizon, "weights": table.get(layout.weights)}
+        options["metric"] = None if metric is MEAN else metric
+        baseline = {name: column for name, column in columns.items() if name == layout.baseline}
+        paired = fold_mean(columns, baseline=baseline, **options) if baseline and len(columns) > 1 else None
+        found[key] = Scores.of(fold_mean(columns, **options), paired)
+    return Evaluation(found, layout, None, chosen, find_method(options["method"]))
 
 
 def evaluate(
@@ -107,71 +137,24 @@ def evaluate(
         1  zero             0.5
         2  half     zero   -0.4
     """
-    level, omit = (
-        probability("confidence_level", confidence_level),
-        choice("nan_policy", nan_policy, ("raise", "omit")) == "omit",
-    )
-    labels, layout = None, Layout(y, time, horizon, end, entity, fold, closed, weights=weights)
-    scorers = sklearn_scores(frame)
-    if isinstance(frame, Predictions):
-        frame, labels, models = (
-            frame.table.reset_index(drop=True),
-            frame.labels,
-            models or [*frame.models, "train_mean"],
-        )
-        layout = Layout(
-            "y", "time", None, "end", "entity" if "entity" in frame else None, "fold", None, weights=weights
-        )
-    elif scorers:
-        if test_size is None:
-            raise ValueError("scikit-learn's fold scores need test_size=, the steps in each fold, and horizon=.")
-        frame = next(iter(scorers.values()))
-    if isinstance(end, pd.Series) and isinstance(frame, pd.DataFrame):
-        order = positions_in("end", end.index, frame.index)
-        name = "t1" if isinstance(end.index, pd.DatetimeIndex) else "end"
-        frame, layout = (
-            frame.assign(**{name: end.array if order is None else end.array[order]}),
-            replace(layout, end=name),
-        )
-    on_cluster = hasattr(type(frame), "to_delayed")
-    if on_cluster and frame.index.name is not None and frame.index.name not in frame.columns:
-        frame = frame.reset_index()
-    table = as_table(first_rows(frame) if on_cluster else frame)
-    if test_size is not None or layout.time is None:
-        rows = {"row": pd.RangeIndex(len(next(iter(table.values()))))}
-        table, layout = table | rows, replace(layout, time="row", y=y if test_size is None else None)
-        layout = replace(layout, notes=(ONE_SERIES,))
-    layout = choose_models(table, recognise(table, layout, index_roles(frame)), models, baseline)
-    # A scorer is always better when higher, but its no-skill value is unknown.
-    chosen = {key: replace(MEAN, name=key, higher_is_better=True, no_skill=None) for key in scorers} or _metrics(
-        metrics, layout
-    )
-    source: Source | None = None
-    if not on_cluster:
-        check_values(table, list(layout.models.values()))
-        check_values(table, [layout.y] * (layout.y is not None))
-    if test_size is not None:
-        options = {"method": method, "confidence_level": level, "nan_policy": nan_policy}
-        found = {
-            key: _of_folds(
-                as_table(scorers[key]) if scorers else table,
-                layout,
-                each,
-                test_size=test_size,
-                horizon=horizon,
-                **options,
-            )
-            for key, each in chosen.items()
-        }
+    probability("confidence_level", confidence_level)
+    omit = choice("nan_policy", nan_policy, ("raise", "omit")) == "omit"
+    layout = Layout(y, time, horizon, end, entity, fold, closed, weights=weights, models=models, baseline=baseline)
+    if test_size is not None or sklearn_scores(frame):
+        options = {"method": method, "confidence_level": confidence_level, "nan_policy": nan_policy}
+        evaluation = _evaluate_folds(frame, layout, metrics, test_size=test_size, **options)
     else:
-        if on_cluster:
-            source = OnCluster(frame, layout, list(chosen.values()), calendar, nan_policy)
+        rows, table, layout = _settle(frame, layout)
+        chosen, method = _metrics(metrics, layout), find_method(method)
+        source: Source
+        if is_on_cluster(rows):
+            source = OnCluster(rows, layout, list(chosen.values()), calendar, nan_policy)
         else:
-            labels = labels or layout.labels(table, calendar, omit)
+            labels = frame.labels if isinstance(frame, Predictions) else layout.labels(table, calendar, omit)
             check_duplicates(table, layout, labels)
             source = InMemory(table, layout, labels, nan_policy)
-        found = {key: score_models(source, each, find_method(method), level, baseline) for key, each in chosen.items()}
-    evaluation = Evaluation(found, layout, source, chosen, find_method(method))
+        found = {key: score_models(source, each, method, confidence_level, baseline) for key, each in chosen.items()}
+        evaluation = Evaluation(found, layout, source, chosen, method)
     if family is not None:
         evaluation.record(family)
     return evaluation

@@ -12,11 +12,16 @@ from overlapstats.clock import UNKNOWN, read_times
 from overlapstats.frames.layout import Layout, as_table, check_duplicates
 from overlapstats.frames.reduction import ModelSums, read_data, reduce_models
 from overlapstats.frames.source import Summary
+from overlapstats.horizons import own_stops
 from overlapstats.inputs import Array, distinct
-from overlapstats.labels import Labels, own_stops
+from overlapstats.labels import Labels
 from overlapstats.metrics import Metric
 from overlapstats.scoring.sums import Sums
 from overlapstats.steps import Overlap, Steps, independent_labels
+
+
+def is_on_cluster(frame: Any) -> bool:
+    return hasattr(type(frame), "to_delayed")
 
 
 def first_rows(frame: Any) -> Any:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from overlapstats.clock import is_dated
 from overlapstats.inputs import distinct, floats
-from overlapstats.labels import Labels, split_index
+from overlapstats.labels import Labels
 
 Table = dict[Any, Any]
 
@@ -52,7 +53,7 @@ def index_roles(frame: Any) -> dict[str, Any]:
     if not isinstance(index, pd.Index):
         return {}
     names = [name or ("index" if index.nlevels == 1 else f"level_{i}") for i, name in enumerate(index.names)]
-    dated = [name for i, name in enumerate(names) if split_index(index[:1].get_level_values(i))[0] is not None]
+    dated = [name for i, name in enumerate(names) if is_dated(index[:1].get_level_values(i))]
     others = [name for name in names if name not in dated]
     return {} if len(dated) != 1 else {"time": dated[0], "entity": others[0] if len(others) == 1 else None}
 
@@ -85,7 +86,7 @@ def _kind(values: Any) -> str:
 
 @dataclass(frozen=True)
 class Layout:
-    """The columns' roles. `models` maps each model's name to its column."""
+    """The columns' roles. Once chosen, `models` maps each model's name to its column."""
 
     y: Any
     time: Any
@@ -165,8 +166,9 @@ def recognise(table: Table, layout: Layout, index: dict[str, Any]) -> Layout:
     return replace(layout, **roles | {"fold": roles["fold"] or lookup(table, "fold")})
 
 
-def choose_models(table: Table, layout: Layout, models: Any, baseline: Any) -> Layout:
+def choose_models(table: Table, layout: Layout) -> Layout:
     """Take the named models, or else every numeric column that has no other role, and say which were passed over."""
+    models, baseline = layout.models, layout.baseline
     roles = {layout.y, layout.time, layout.end, layout.entity, layout.fold, layout.weights}
     if models is not None:
         chosen = {name: column(table, "models", name) for name in ([models] if isinstance(models, str) else models)}
@@ -185,7 +187,7 @@ def choose_models(table: Table, layout: Layout, models: Any, baseline: Any) -> L
         chosen = {baseline if each == base else name: each for name, each in chosen.items()} | {baseline: base}
     if not chosen or layout.y in chosen.values():
         raise ValueError(f"models must name numeric columns other than y; got {list(chosen)} among {list(table)[:30]}.")
-    return replace(layout, models=chosen, baseline=baseline)
+    return replace(layout, models=chosen)
 
 
 def _is_model(table: Table, layout: Layout, name: Any) -> bool:

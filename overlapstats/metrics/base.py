@@ -90,7 +90,7 @@ class Metric:
             if losses.shape != rows.prediction.shape or not np.isfinite(losses).all():
                 raise ValueError(
                     f"metric {title} must return one finite number per row; got shape {losses.shape[1:]} with "
-                    f"{np.sum(~np.isfinite(losses))} not finite. For a single number use Metric.from_statistic."
+                    f"{np.sum(~np.isfinite(losses))} not finite. A single number needs method=BlockBootstrap()."
                 )
             return rows.average(losses)
 

@@ -52,6 +52,16 @@ def estimate(
     return Estimate(question, tuple(results), data.columns["prediction"].single)
 
 
+def _resolve(metric: Any, data: Data, method: Method | None) -> Metric:
+    """Under the bootstrap, a function may give one number for all rows in place of a loss for each."""
+    if callable(metric) and isinstance(method, BlockBootstrap):
+        block = next(data.blocks(1))
+        rows = np.arange(data.steps.n_rows) if block.usable is None else np.flatnonzero(block.usable[0])
+        if np.ndim(metric(block.y[0, rows], block.prediction[0, rows])) == 0:
+            return Metric.from_statistic(metric)
+    return find_metric(metric)
+
+
 def _clark_west(block: Block) -> Block:
     assert block.baseline is not None
     adjusted = (block.y - block.prediction) ** 2 - (block.prediction - block.baseline) ** 2
@@ -118,7 +128,7 @@ def score(
         y: The outcomes.
         prediction: One column, or one column per model.
         metric: A name such as "mse" or "rank_ic", a `Metric`, or a function `(y, prediction)` that gives
-            each row's loss.
+            each row's loss. With `BlockBootstrap` it may give any one number.
         baseline: For "r2", the benchmark: the score is `1 - MSE / MSE(baseline)`. For other metrics, as in `compare`.
 
     Examples:
@@ -126,9 +136,9 @@ def score(
         >>> round(score(y, 0.5 * y + np.cos(np.arange(200)), "r2", baseline=0, horizon=5).value, 2)
         -0.25
     """
-    metric = find_metric(metric)
     arguments = {"y": y, "prediction": prediction, "baseline": baseline, "weights": weights}
     data = prepare(arguments, horizon, labels, nan_policy)
+    metric = _resolve(metric, data, method)
     if metric is not METRICS["r2"] or baseline is None:
         return answered(
             estimate(ask(metric, baseline is not None, confidence_level, alternative), metric, data, method)
@@ -166,14 +176,13 @@ def compare(
         >>> compare([0] * 8, a, b, "mse", horizon=1).better
         'baseline'
     """
-    metric = find_metric(metric)
     if baseline is None:
         raise ValueError("baseline must be a column or a number; got None. Without one, use score.")
+    arguments = {"y": y, "prediction": prediction, "baseline": baseline, "weights": weights}
+    data = prepare(arguments, horizon, labels, nan_policy)
+    metric = _resolve(metric, data, method)
     if nested and metric is not METRICS["mse"]:
         raise ValueError(f"nested=True is Clark-West's test, which needs metric 'mse'; got {metric.name}.")
     metric = replace(MEAN, name="Clark-West adjusted MSE", higher_is_better=False) if nested else metric
     question = ask(metric, True, confidence_level, alternative, (_CLARK_WEST,) * nested)
-    data = prepare(
-        {"y": y, "prediction": prediction, "baseline": baseline, "weights": weights}, horizon, labels, nan_policy
-    )
     return answered(estimate(question, metric, data, method, nested=nested))

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from overlapstats.clock import read_times
+from overlapstats.clock import read_times, split_index
 from overlapstats.inputs import Array, distinct, index_of
-from overlapstats.labels import Labels, check_overlap_arguments, find_labels, split_index
+from overlapstats.labels import Labels, check_overlap_arguments, find_labels
 
 MAX_SPLITS = 100_000
 Split = tuple[Array, Array]

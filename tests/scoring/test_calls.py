@@ -83,6 +83,7 @@ def test_pandas_pairs_by_index_and_input_is_untouched(panel):
 
 def test_rows_without_times_say_so():
     assert "assumed one series in time order" in repr(ovs.mean(A, horizon=1))
+    assert "assumed one" in repr(ovs.mean(pd.Series(A, pd.MultiIndex.from_arrays([A, B])), horizon=1))
     assert "assumed" not in repr(ovs.mean(pd.Series(A, pd.date_range("2020", periods=8)), horizon=1))
 
 

@@ -33,7 +33,7 @@ def test_prefix_sums_equal_resampling_whole_dates(panel, kind, metric, function)
     panel = panel.sample(frac=0.8, random_state=0)
     options = {"labels": ovs.Labels(panel.date, horizon=5), "method": ovs.BlockBootstrap(kind, 11, 99)}
     fast = ovs.compare(panel.y, panel.good, panel.noise, metric, **options)
-    slow = ovs.compare(panel.y, panel.good, panel.noise, ovs.Metric.from_statistic(function), **options)
+    slow = ovs.compare(panel.y, panel.good, panel.noise, function, **options)
     assert (fast.value, fast.standard_error, fast.low) == pytest.approx((slow.value, slow.standard_error, slow.low))
 
 
