@@ -124,16 +124,19 @@ class Clock:
         return np.asarray(self.show(ticks).normalize().asi8)
 
     @cached_property
-    def _pace(self) -> Any:
+    def _spacing(self) -> int:
         assert self.steps is not None
         if len(self.steps) == 1:
             return DAY if self.dated else 1
+        return (int(self.steps[-1]) - int(self.steps[0])) // (len(self.steps) - 1)
+
+    @cached_property
+    def _pace(self) -> Any:
+        assert self.steps is not None
         tail = self.steps[-30:]
         with warnings.catch_warnings(action="ignore"):  # pandas is changing this string to an offset; both work
-            frequency = self.dated and np.ptp(np.diff(tail)) and pd.infer_freq(self.show(tail))
-        if frequency:
-            return pd.tseries.frequencies.to_offset(frequency)
-        return (int(self.steps[-1]) - int(self.steps[0])) // (len(self.steps) - 1)
+            frequency = self.dated and len(tail) > 2 and np.ptp(np.diff(tail)) and pd.infer_freq(self.show(tail))
+        return pd.tseries.frequencies.to_offset(frequency) if frequency else self._spacing
 
     def position(self, ticks: Array) -> Array:
         """The first step at or after each time."""
@@ -157,12 +160,12 @@ class Clock:
         late = np.flatnonzero(positions >= len(self.steps))
         if len(late):
             ahead = positions[late] - len(self.steps) + 1
+            if int(self.steps[-1]) + int(ahead.max()) * self._spacing > LATEST:
+                raise ValueError(f"{ahead.max():,} steps past the last start is beyond 2261. Use fewer steps.")
             if not isinstance(self._pace, int):
                 last = self.show(self.steps[-1:])[0]
                 future = pd.date_range(last, periods=ahead.max() + 1, freq=self._pace)
                 ticks[late] = future.as_unit("ns").asi8[ahead]
-            elif int(self.steps[-1]) + int(ahead.max()) * self._pace > LATEST:
-                raise ValueError(f"{ahead.max():,} steps past the last start is beyond 2261. Use fewer steps.")
             else:
                 ticks[late] += ahead * self._pace
         return ticks

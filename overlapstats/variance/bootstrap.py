@@ -170,6 +170,10 @@ class BlockBootstrap:
             drawn -= drawn.mean(axis=1, keepdims=True)
             # Geometric blocks have the bias of fixed ones and 1.5 times their variance.
             nu, scale[rows] = fixed_b(length / overlap.n)
+            if self.kind != "stationary" and 2 * length > overlap.n:
+                # So long a block varies only by what it leaves out, and keeps this share of the variance.
+                share = length / overlap.n
+                scale[rows] *= math.sqrt((1 - share + share**2 / 3) / (2 * share * (1 - share)))
             df[rows] = nu = nu / 1.5 if self.kind == "stationary" else nu
             error[rows] = np.sqrt(np.vecdot(drawn, drawn) / (self.n_resamples - 1))
             draws[rows] = drawn * (scale[rows[0]] * np.sqrt(nu / rng.chisquare(nu, self.n_resamples)))

@@ -72,3 +72,9 @@ def test_the_interval_has_the_fixed_b_width(rng):
     ]
     drawn, exact = ((each.high - each.value) / each.standard_error for each in found)
     assert drawn == pytest.approx(exact, rel=0.02)
+
+
+@pytest.mark.parametrize("block", [60, 99])
+def test_a_block_nearly_as_long_as_the_sample_still_covers(rng, block):
+    found = ovs.mean(rng.normal(size=(100, 500)), horizon=1, method=ovs.BlockBootstrap("circular", block, 499))
+    assert np.mean(found.pvalue > 0.05) > 0.92
