@@ -22,7 +22,7 @@ def publish(name, table):
     for page in (ROOT / "docs").glob("*.md"):
         text = page.read_text("utf-8")
         pattern = rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
-        page.write_text(re.sub(pattern, lambda _: f"\n{markdown(table)}\n", text, flags=re.DOTALL), "utf-8")
+        page.write_text(re.sub(pattern, lambda _: f"\n{markdown(table)}\n", text, count=1, flags=re.DOTALL), "utf-8")
 
 
 def main():
