@@ -10,6 +10,7 @@ from overlapstats.estimate import Estimate, Question, Result
 from overlapstats.scoring.inference import answer
 from overlapstats.scoring.influence import Linear
 from overlapstats.variance import BlockBootstrap, Calibrated, HansenHodrick, Method, NeweyWest
+from overlapstats.variance.base import default_window
 
 
 @np.errstate(invalid="ignore", divide="ignore", over="ignore")
@@ -36,7 +37,7 @@ def sensitivity(estimate: Estimate, methods: list[Method] | None = None) -> Any:
     """A table of the same estimate under other variance methods, with `changed` where the verdict differs.
 
     By default: the calibrated method, Newey-West at `h - 1`, `2h`, `4h` and its default lags,
-    Hansen-Hodrick and the block bootstrap. All but the first row use the influence series.
+    Hansen-Hodrick and a block bootstrap. All but the first row use the influence series.
 
     Examples:
         >>> import overlapstats as ovs
@@ -50,7 +51,14 @@ def sensitivity(estimate: Estimate, methods: list[Method] | None = None) -> Any:
             continue
         h = math.ceil(result.overlap.horizon)
         lags = [NeweyWest(lag) for lag in (h - 1, 2 * h, 4 * h) if lag < result.overlap.n / 2]
-        usual: list[Method] = [Calibrated(), *lags, NeweyWest(), HansenHodrick(), BlockBootstrap(n_resamples=1999)]
+        block = max(min(math.ceil(default_window(result.overlap)), result.overlap.n // 3), 1)
+        usual: list[Method] = [
+            Calibrated(),
+            *lags,
+            NeweyWest(),
+            HansenHodrick(),
+            BlockBootstrap(block_length=block, n_resamples=1999),
+        ]
         found = {result.method or "as given": result}
         for method in methods or usual:
             other = under(estimate.question, result, method)
