@@ -43,6 +43,11 @@ class Question:
         choice("alternative", self.alternative, ("two-sided", "less", "greater"))
 
     @property
+    def sign(self) -> int:
+        """-1 if lower is better, and else 1: a score times it is higher when better."""
+        return -1 if self.higher_is_better is False else 1
+
+    @property
     def of_folds(self) -> bool:
         """Whether the rows are folds, whose labels were `fold_horizon` steps long."""
         return self.fold_horizon is not None

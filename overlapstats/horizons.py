@@ -37,10 +37,10 @@ def _check_integers(times: Array) -> None:
 def find_steps(start: Array, clock: Clock, calendar: Any) -> tuple[Clock, Array]:
     """The clock with its steps, and each row's step."""
     if isinstance(calendar, Clock):  # that of a larger sample, of which these rows are part
+        if calendar.steps is None:
+            return calendar, start
         times, codes = distinct(start)
-        return calendar, start if calendar.steps is None else (np.searchsorted(calendar.steps, times, "right") - 1)[
-            codes
-        ]
+        return calendar, (np.searchsorted(calendar.steps, times, "right") - 1)[codes]
     if calendar is None and not clock.dated:
         return clock, start
     times, codes = distinct(start)

@@ -66,6 +66,11 @@ def floats(name: str, values: Any) -> Array:
         raise ValueError(f"{name} must hold real numbers ({error}). Convert or drop the rest.") from None
 
 
+def is_empty(values: Array) -> bool:
+    """Whether every value is NaN. The first value usually settles it."""
+    return bool(np.isnan(values[0]) and np.isnan(values).all())
+
+
 @dataclass(frozen=True)
 class Columns:
     """One argument as equally long columns. `data` is a (columns, rows) array or a list of 1-D arrays."""

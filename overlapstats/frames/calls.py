@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from overlapstats.frames.cluster import OnCluster, first_rows, is_on_cluster
@@ -19,7 +18,7 @@ from overlapstats.frames.layout import (
 )
 from overlapstats.frames.scores import Scores, score_models
 from overlapstats.frames.source import InMemory, Source
-from overlapstats.inputs import choice, floats, positions_in, probability
+from overlapstats.inputs import choice, floats, is_empty, positions_in, probability
 from overlapstats.ledger import Family
 from overlapstats.metrics import MEAN, Metric, find_metric, mean_of
 from overlapstats.scoring.data import ONE_SERIES
@@ -42,7 +41,7 @@ def _metrics(metrics: Any, layout: Layout) -> dict[str, Metric]:
 
 def _check_values(table: Table, names: list[Any]) -> None:
     columns = (floats(f"column {name!r}", table[name]) for name in names)
-    if names and all(np.isnan(values[0]) and np.isnan(values).all() for values in columns):
+    if names and all(map(is_empty, columns)):
         raise ValueError(f"There are no values to evaluate: every cell of {', '.join(map(str, names[:8]))} is empty.")
 
 
@@ -129,6 +128,7 @@ def evaluate(
         family: A ledger family, in which each model's tests are recorded as trials.
 
     Examples:
+        >>> import numpy as np
         >>> y = np.sin(np.arange(300))
         >>> table = pd.DataFrame({"date": range(300), "y": y, "half": y / 2, "zero": 0.0})
         >>> evaluate(table, horizon=5, baseline="zero").to_frame()[["model", "baseline", "value"]].round(1).fillna("")

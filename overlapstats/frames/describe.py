@@ -17,9 +17,7 @@ from overlapstats.output import digits, p_text, plain, text_table
 def rows_of(table: Any, key: str, estimate: Estimate) -> Any:
     """The rows of an evaluation's table that belong to one estimate, best first."""
     rows = table[(table["metric"] == key) & (table["baseline"].notna() == (estimate.results[0].baseline is not None))]
-    return rows.reset_index(drop=True).sort_values(
-        "value", ascending=estimate.question.higher_is_better is False, kind="stable"
-    )
+    return rows.reset_index(drop=True).sort_values("value", ascending=estimate.question.sign < 0, kind="stable")
 
 
 def tested(scores: Scores) -> Estimate:
@@ -29,7 +27,7 @@ def tested(scores: Scores) -> Estimate:
 def decided(rows: Any, estimate: Estimate) -> tuple[Any, Any]:
     """The rows that are significantly better than the null after adjustment, and those that are worse."""
     question = estimate.question
-    gain = (rows["value"] - (question.null or 0)) * (-1 if question.higher_is_better is False else 1)
+    gain = (rows["value"] - (question.null or 0)) * question.sign
     significant = rows["adjusted_pvalue"] <= 1 - question.confidence_level
     return rows[significant & (gain > 0)], rows[significant & (gain < 0)]
 
@@ -48,7 +46,7 @@ def verdict(key: str, scores: dict[str, Scores], table: Any) -> str:
     candidates, uneven = winners if len(winners) else answered, ""
     if estimate is scores[key].own and scores[key].common is not estimate:
         # Scores on different rows do not compare, so rank by the rows that all models have.
-        shared = scores[key].common.value[candidates.index] * (1 if question.higher_is_better is False else -1)
+        shared = scores[key].common.value[candidates.index] * -question.sign
         candidates = candidates.iloc[np.argsort(shared, kind="stable")]
         uneven = " Models cover different rows, and are ranked on those that all have."
     row = candidates.iloc[0]

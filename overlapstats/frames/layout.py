@@ -21,6 +21,10 @@ _NOT_A_MODEL = re.compile(
 )
 
 
+def _level_names(index: Any) -> list[Any]:
+    return [name or ("index" if index.nlevels == 1 else f"level_{i}") for i, name in enumerate(index.names)]
+
+
 def as_table(frame: Any) -> Table:
     """A table's columns by name, in their own types. The levels of a pandas index count as columns."""
     if isinstance(frame, pd.Series):
@@ -40,9 +44,9 @@ def as_table(frame: Any) -> Table:
     if not isinstance(frame, pd.DataFrame):
         return {name: frame[name] for name in names}
     levels = {
-        name or ("index" if frame.index.nlevels == 1 else f"level_{number}"): frame.index.get_level_values(number)
-        for number, name in enumerate(frame.index.names)
-        if name is not None or not isinstance(frame.index, pd.RangeIndex)
+        name: frame.index.get_level_values(number)
+        for number, name in enumerate(_level_names(frame.index))
+        if frame.index.name is not None or not isinstance(frame.index, pd.RangeIndex)
     }
     return levels | {name: pd.Index(column, copy=False) for name, column in frame.items()}
 
@@ -52,7 +56,7 @@ def index_roles(frame: Any) -> dict[str, Any]:
     index = getattr(frame, "index", None)
     if not isinstance(index, pd.Index):
         return {}
-    names = [name or ("index" if index.nlevels == 1 else f"level_{i}") for i, name in enumerate(index.names)]
+    names = _level_names(index)
     dated = [name for i, name in enumerate(names) if is_dated(index[:1].get_level_values(i))]
     others = [name for name in names if name not in dated]
     return {} if len(dated) != 1 else {"time": dated[0], "entity": others[0] if len(others) == 1 else None}

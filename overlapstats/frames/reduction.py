@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from overlapstats.frames.layout import Layout, Table
-from overlapstats.inputs import Array, Columns, floats
+from overlapstats.inputs import Array, Columns, floats, is_empty
 from overlapstats.labels import Labels
 from overlapstats.metrics import Metric
 from overlapstats.scoring.data import Block, Data, both, prepare
@@ -48,9 +48,7 @@ def _common_rows(data: Data, absent: frozenset[object]) -> Array | None:
 
 def empty_models(data: Data) -> frozenset[object]:
     models = data.columns["prediction"]
-    return frozenset(
-        name for name, x in zip(models.names, models.data, strict=True) if np.isnan(x[0]) and np.isnan(x).all()
-    )
+    return frozenset(name for name, x in zip(models.names, models.data, strict=True) if is_empty(x))
 
 
 def reduce_models(metric: Metric, data: Data, absent: frozenset[object], at_once: int = 128) -> Iterator[ModelSums]:

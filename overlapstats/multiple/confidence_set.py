@@ -136,7 +136,7 @@ def confidence_set(
         raise ValueError(f"losses may hold at most {MAX_MODELS:,} models; got {count:,}. Screen them with step_down.")
     found = read_losses(losses, None, horizon, labels, higher_is_better, nan_policy)
     terms, overlap = shared_steps(found.results, low_terms)
-    sign = -1 if found.question.higher_is_better else 1
+    sign = -found.question.sign
     order = np.argsort(sign * found.value, kind="stable")
     # What all models share cancels in every pair, so take it out before it costs precision.
     rounding = 1e-13 * np.abs(terms[order[0]]).max()

@@ -29,7 +29,7 @@ class _ScoresOnly:
 def read_losses(
     losses: Any, baseline: Any, horizon: Any, labels: Any, higher_is_better: bool | None, nan_policy: str
 ) -> Estimate:
-    """The models as an estimate whose direction is known. With a baseline, each has its own one-sided p-value."""
+    """The models as an estimate whose direction is known. With a baseline, each is also tested alone."""
     if isinstance(losses, Estimate):
         if baseline is not None or horizon is not None or labels is not None:
             raise ValueError("An Estimate already holds its baseline and labels. Pass it alone.")

@@ -129,7 +129,7 @@ def overfitting_probability(
     """
     found = read_losses(losses, None, horizon, labels, higher_is_better, nan_policy)
     series, overlap = shared_steps(found.results)
-    series = (series + found.value[:, None]) * (1 if found.question.higher_is_better else -1)
+    series = (series + found.value[:, None]) * found.question.sign
     starts, stops = overlap.starts, overlap.starts + overlap.length
     fitting = int(min(max(overlap.n / overlap.horizon / 8, 2), 8)) * 2
     count = fitting if n_blocks is None else whole("n_blocks", n_blocks, 2, 20)

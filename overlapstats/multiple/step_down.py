@@ -113,7 +113,7 @@ def step_down(
         raise ValueError(f"No model can be tested against the baseline. {found.results[0].problem}")
     results = [each for each in found.results if each.problem is None]
     terms, overlap = shared_steps(results, low_terms)
-    unit = found.standard_error[live] * (1 if found.question.higher_is_better else -1)
+    unit = found.standard_error[live] * found.question.sign
     gain, statistic = (found.value[live] - null) / unit, np.abs(found.statistic[live])
     # A skewed score's own test discounts its gain, and so must this one.
     discounted = np.minimum(gain, statistic)

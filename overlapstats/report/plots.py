@@ -57,7 +57,7 @@ def _quantity(estimate: Estimate) -> str:
 
 
 def _ranked(estimate: Estimate, most: int) -> list[Result]:
-    sign = 1 if estimate.question.higher_is_better is False else -1
+    sign = -estimate.question.sign
     return sorted((each for each in estimate.results if each.value == each.value), key=lambda r: sign * r.value)[:most]
 
 

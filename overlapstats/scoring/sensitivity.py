@@ -11,6 +11,7 @@ from overlapstats.scoring.inference import answer
 from overlapstats.scoring.influence import Linear
 from overlapstats.variance import BlockBootstrap, Calibrated, HansenHodrick, Method, NeweyWest
 from overlapstats.variance.base import default_window
+from overlapstats.variance.bootstrap import whole_block
 
 
 @np.errstate(invalid="ignore", divide="ignore", over="ignore")
@@ -51,7 +52,7 @@ def sensitivity(estimate: Estimate, methods: list[Method] | None = None) -> Any:
             continue
         h = math.ceil(result.overlap.horizon)
         lags = [NeweyWest(lag) for lag in (h - 1, 2 * h, 4 * h) if lag < result.overlap.n / 2]
-        block = max(min(math.ceil(default_window(result.overlap)), result.overlap.n // 3), 1)
+        block = int(whole_block(default_window(result.overlap), result.overlap.n))
         usual: list[Method] = [
             Calibrated(),
             *lags,

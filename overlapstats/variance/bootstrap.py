@@ -18,6 +18,11 @@ MAX_RESAMPLES = 1_000_000
 _CHUNK = 2**16
 
 
+def whole_block(length: Any, n: int) -> Any:
+    """An automatic block length, rounded up and held to a third of the sample."""
+    return np.minimum(np.ceil(length), max(n // 3, 1)).astype(int)
+
+
 def generator(rng: Any) -> np.random.Generator:
     try:
         return np.random.default_rng(rng)
@@ -103,7 +108,7 @@ class BlockBootstrap:
 
             column = "stationary" if self.kind == "stationary" else "circular"
             lengths = np.fmax(lengths, optimal_block_length(series.T)[column].to_numpy())
-        return np.asarray(np.minimum(np.ceil(lengths), max(n // 3, 1)), dtype=int)
+        return np.asarray(whole_block(lengths, n))
 
     def _blocks(self, n: int, length: int, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
         """Batches of draws: (draws, blocks) starts, and lengths that broadcast to them and add up to n."""
