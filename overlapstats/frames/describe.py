@@ -32,6 +32,20 @@ def decided(rows: Any, estimate: Estimate) -> tuple[Any, Any]:
     return rows[significant & (gain > 0)], rows[significant & (gain < 0)]
 
 
+def _is_uneven(scores: Scores) -> bool:
+    return scores.differences is None and scores.common is not scores.own
+
+
+def leaders(scores: Scores, rows: Any) -> list[int]:
+    """The positions of the significant winners, or else of all models with an answer. The verdict names the first."""
+    estimate = tested(scores)
+    winners = decided(rows, estimate)[0]
+    found = (winners if len(winners) else rows[rows["standard_error"].notna()]).index
+    if _is_uneven(scores):  # scores on different rows do not compare, so rank by the rows that all models have
+        found = found[np.argsort(-estimate.question.sign * scores.common.value[found], kind="stable")]
+    return list(found)
+
+
 def verdict(key: str, scores: dict[str, Scores], table: Any) -> str:
     estimate = tested(scores[key])
     question, rows = estimate.question, rows_of(table, key, estimate)
@@ -43,13 +57,8 @@ def verdict(key: str, scores: dict[str, Scores], table: Any) -> str:
         return plain(f"No interval or verdict is possible for {question.metric}. {estimate.results[0].problem}")
     winners, losers = decided(rows, estimate)
     n_losers = len(losers)
-    candidates, uneven = winners if len(winners) else answered, ""
-    if estimate is scores[key].own and scores[key].common is not estimate:
-        # Scores on different rows do not compare, so rank by the rows that all models have.
-        shared = scores[key].common.value[candidates.index] * -question.sign
-        candidates = candidates.iloc[np.argsort(shared, kind="stable")]
-        uneven = " Models cover different rows, and are ranked on those that all have."
-    row = candidates.iloc[0]
+    row = answered.loc[leaders(scores[key], rows)[0]]
+    uneven = " Models cover different rows, and are ranked on those that all have." * _is_uneven(scores[key])
     baseline, word = row["baseline"], "highest" if question.higher_is_better is None else "best"
     value, low, high = digits(row[["value", "low", "high"]], row["standard_error"])
     figures = f"{value} ({question.interval} {low} to {high}{p_text(row['adjusted_pvalue'], ', Holm-adjusted p = ')})"

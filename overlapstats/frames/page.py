@@ -68,8 +68,8 @@ def sections(
     main = describe.tested(scores[key])
     order = describe.rows_of(table, key, main)
     ranked = [main.results[i] for i in order.index]
-    named = [main.results[i] for i in describe.decided(order, main)[0].index]  # the model that the verdict names
-    leaders = [each for each in named + ranked if each.problem is None and each.influence is not None][:1]
+    named = [main.results[i] for i in describe.leaders(scores[key], order)]
+    leaders = [each for each in named if each.influence is not None][:1]
     best = replace(main, results=tuple(leaders), single=True) if leaders else None
     rows = source if isinstance(source, InMemory) else None
     verdicts: list[Any] = []

@@ -81,3 +81,9 @@ def test_a_family_has_a_report_that_never_replaces_its_ledger(tmp_path):
     assert "1 of 1 trials survive" in text and "<script" not in text
     with pytest.raises(ValueError, match="not replaced"):
         audit.report(tmp_path / "l.db")
+
+
+def test_the_page_examines_the_model_that_the_verdict_names(panel, tmp_path):
+    uneven = panel.assign(good=panel.y / 2, noise=(0 * panel.y).where(panel.y.abs() < 1))
+    text = ovs.evaluate(uneven, horizon=5).report(tmp_path / "r.html").read_text("utf-8")
+    assert "the best is good" in text and "For good, the most volatile" in text
