@@ -17,7 +17,10 @@ CASES = [
     ("loss difference", 500, 20, 30),
     ("label + regime", 250, 20, 30),
     ("label + regime", 1000, 20, 100),
+    ("squared error", 250, 20, 200),
     ("squared error", 500, 20, 30),
+    ("absolute error", 250, 20, 30),
+    ("absolute error", 500, 20, 100),
 ]
 
 

@@ -7,7 +7,15 @@ import overlapstats as ovs
 from validation.harness import per_cent, seeded
 from validation.scenarios import GENERATORS
 
-NAMES = ("label", "slow signal x label", "hit rate", "loss difference", "squared error", "label + regime")
+NAMES = (
+    "label",
+    "slow signal x label",
+    "hit rate",
+    "loss difference",
+    "squared error",
+    "absolute error",
+    "label + regime",
+)
 
 
 def rejections(name, n, h, reps):
@@ -23,6 +31,6 @@ def rejections(name, n, h, reps):
 
 
 def study(run):
-    sizes = [(500, 20)] if run.quick else [(500, 20), (1250, 5)]
+    sizes = [(500, 20)] if run.quick else [(250, 20), (500, 20), (1250, 5)]
     cases = [(name, *size, run.reps(100_000, 2000)) for name in NAMES for size in sizes]
     return {"tails": pd.DataFrame(run.map(rejections, cases))}

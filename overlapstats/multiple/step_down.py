@@ -16,6 +16,7 @@ from overlapstats.labels import Labels
 from overlapstats.multiple.losses import read_losses, shared_steps
 from overlapstats.multiple.rotation import Rotation, low_terms, rotate
 from overlapstats.output import digits, p_text, text_table
+from overlapstats.variance.calibrated import log_growth, skewness
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -112,31 +113,39 @@ def step_down(
     if not live.any():
         raise ValueError(f"No model can be tested against the baseline. {found.results[0].problem}")
     results = [each for each in found.results if each.problem is None]
-    terms, overlap = shared_steps(results, low_terms)
+    summary, overlap = shared_steps(results, lambda series, steps: np.c_[skewness(series), low_terms(series, steps)])
+    # The luckiest of many skewed scores is the one that missed its bad episodes, and so hides its skew.
+    # The family's typical skew still shows.
+    terms, skew = summary[:, 1:], float(np.median(summary[:, 0]))
+    error = np.sqrt([1 / each.effective_n if each.effective_n > 0 else 1 / overlap.independent for each in results])
+    growth = np.maximum(log_growth(abs(skew), error, overlap), 1e-100)
     unit = found.standard_error[live] * found.question.sign
     gain, statistic = (found.value[live] - null) / unit, np.abs(found.statistic[live])
     # A skewed score's own test discounts its gain, and so must this one.
     discounted = np.minimum(gain, statistic)
+    if skew * found.question.sign < 0:
+        discounted = np.minimum(discounted, np.log1p(growth * np.abs(gain)) / growth)
     rotation = rotate(discounted, terms / unit[:, None], overlap, n_resamples, rng)
     # One shape stands for all models, so none may do better here than it does when tested alone.
     alone = special.stdtr(found.df[live], -statistic * np.sign(gain))
     share = len(results) / n_trials
     adjusted, reach = np.full((2, len(live)), np.nan)
     adjusted[live] = np.minimum(np.maximum(_adjusted(rotation), alone) / share, 1)
-    reach[live] = _joint_reach(rotation, alpha * share) * np.abs(unit)
-    low, high = np.clip(found.value + reach * _lean(found), *found.question.bounds)
+    reach[live], lean = _joint_reach(rotation, alpha * share), _lean(found)
+    lean[int(skew > 0), live] = np.maximum(lean[int(skew > 0), live], special.exprel(growth * reach[live]))
+    low, high = np.clip(found.value + reach * found.standard_error * lean * [[-1], [1]], *found.question.bounds)
     return StepDown(
         found.names, found.value, low, high, adjusted, confidence_level, n_trials, found.results[0].baseline is not None
     )
 
 
 def _lean(found: Estimate) -> Array:
-    """Signed factors for the lower and upper limit. A skewed score's longer side grows as it does alone, and
+    """Factors for the lower and upper limit. A skewed score's longer side grows as it does alone, and
     again for the further reach of a joint interval."""
     sides = np.array([found.value - found.low, found.high - found.value])
     plain = special.stdtrit(found.df, (1 + found.question.confidence_level) / 2) * found.standard_error
     skewed = np.isfinite(sides).all(axis=0) & ~np.isclose(sides[0], sides[1], rtol=1e-6, atol=0)
-    return np.asarray(np.where(skewed, np.maximum(sides / plain, 1) ** 1.5, 1) * [[-1], [1]])
+    return np.asarray(np.where(skewed, np.maximum(sides / plain, 1) ** 1.5, 1))
 
 
 def _draws(rows: Array, turns: Array) -> Iterator[Array]:

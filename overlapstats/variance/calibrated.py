@@ -1,6 +1,5 @@
 """The default interval."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from overlapstats.inputs import Array
+from overlapstats.steps import Overlap
 from overlapstats.variance.base import Sample, Spread, check_enough
 from overlapstats.variance.shapes import cosine_terms, shapes_for
 
@@ -43,30 +43,57 @@ class _Outward(Spread):
 
 @dataclass(frozen=True)
 class _Skewed(_Outward):
-    """A t interval with the side of the long tail (`side`, +1 or -1) stretched and the other on a log scale."""
+    """A t interval with the side of the long tail (`side`, +1 or -1) on a log scale, and the other shortened."""
 
     side: Any = 1.0
-    stretch: Any = 0.0
-    bend: Any = 0.0
+    growth: Any = 1e-100
+    shrink: Any = 1.0
 
     def distance(self, t: Any) -> Any:
-        size = np.abs(t)
-        short = np.maximum(-np.expm1(-self.bend * size) / self.bend, size / 3)
-        return np.sign(t) * np.where(t * self.side > 0, size + self.stretch * size**2, short)
+        long = self.side * np.expm1(self.growth * np.abs(t)) / self.growth
+        return np.where(t * self.side > 0, long, t / self.shrink)
 
     def quantile(self, distance: Any) -> Any:
-        size = np.abs(distance)
-        short = np.minimum(-np.log1p(-np.minimum(self.bend * size, 1)) / self.bend, 3 * size)
-        long = 2 * size / (1 + np.sqrt(1 + 4 * self.stretch * size))
-        return np.sign(distance) * np.where(distance * self.side > 0, long, short)
+        long = self.side * np.log1p(self.growth * np.abs(distance)) / self.growth
+        return np.where(distance * self.side > 0, long, distance * self.shrink)
 
 
-def _skewness_of_mean(series: Array, horizon: float) -> Array:
-    """From the moving sums, two horizons long, of the zero-padded series."""
-    window = math.ceil(2 * horizon)
-    total = np.cumsum(np.pad(series, ((0, 0), (window, window))), axis=1)
-    sums = total[:, window:] - total[:, :-window]
-    return np.asarray(np.vecdot(sums * sums, sums) * window**0.5 / np.vecdot(sums, sums) ** 1.5)
+def skewness(series: Array) -> Array:
+    """Of each centred row."""
+    scaled = series / np.maximum(series.max(axis=1), -series.min(axis=1))[:, None]
+    return np.asarray(np.vecdot(scaled * scaled, scaled) * series.shape[1] ** 0.5 / np.vecdot(scaled, scaled) ** 1.5)
+
+
+def log_growth(size: Any, error: Any, overlap: Overlap) -> Array:
+    """How fast the error grows toward the long tail, for steps this skewed and an `error` in their deviations.
+
+    It is at most that of a count of one event, the most skewed that a mean can be.
+    """
+    seen = size * np.maximum(size / 2.8, 1)  # a heavy tail shows only part of its skewness
+    return np.asarray(np.minimum(seen * error + _ramp(size, 0, 0.5) / overlap.independent, 1))
+
+
+def _skew(sample: Sample, error: Array) -> dict[str, Any]:
+    """The fields of `_Skewed`, or none if no row is one-sided. `error` is in standard deviations of a step.
+
+    A sample that happens to lack its rare large values has both a low mean and a small error, but it keeps
+    the skewness of its steps and still hugs its near extreme. So those decide, not the skewness of its sums.
+    """
+    series, deviation = sample.influence, sample.deviation
+    above, below = series.max(axis=1) / deviation, -series.min(axis=1) / deviation
+    rows = np.flatnonzero(np.minimum(above, below) < np.maximum(np.maximum(above, below) / 2, 1.9))
+    if not len(rows):
+        return {}
+    signed = np.zeros(len(series))
+    signed[rows] = skewness(series[rows])
+    size, side = np.abs(signed), np.copysign(1, signed)
+    near, far = np.where(side > 0, (below, above), (above, below))
+    near = np.maximum(near, 1e-12)
+    one_sided = np.maximum(_ramp(near, 1.9, 1.4) * _ramp(far, 1.3, 2.3), _ramp(far / near, 2, 4))
+    growth = np.maximum(one_sided * log_growth(size, error, sample.overlap), 1e-100)
+    crowding = one_sided * _ramp(size, 0, 0.5) * error / near
+    # The second bound keeps a 95% limit from passing the near extreme.
+    return {"side": side, "growth": growth, "shrink": np.maximum(1 + crowding, 2.2 * crowding)}
 
 
 @dataclass(frozen=True)
@@ -94,17 +121,5 @@ class Calibrated:
         error = deviation * np.sqrt(np.exp(log_inflation) * (1 + sample.fitted / sample.overlap.independent) / n)
         # Two models that differ more also differ more noisily, so the limit away from zero lies further out.
         outward = 0.0 if sample.gap is None else sample.gap * error / (sample.gap**2 + error**2)
-
-        above, below = series.max(axis=1), -series.min(axis=1)
-        room = np.maximum(np.minimum(above, below), 1e-12 * deviation)
-        one_sided = _ramp(np.maximum(above, below) / room, 2, 4)
-        if not one_sided.any():
-            return _Outward(error, df, "calibrated", outward=outward)
-        side, rows, skewness = np.sign(above - below), one_sided > 0, np.zeros(len(series))
-        skewness[rows] = _skewness_of_mean(series[rows] / deviation[rows, None], sample.overlap.horizon)
-        stretch = one_sided * (0.5 * error / room + 0.65 * np.maximum(side * skewness, 0))
-        # Half a log scale from the nearest value; a whole one where the limit could otherwise pass that value.
-        bend = one_sided * _ramp(room / deviation, 1.6, 1) * (1 + _ramp(error / room, 0.45, 0.75)) / 2 * error / room
-        return _Skewed(
-            error, df, "calibrated", outward=outward, side=side, stretch=stretch, bend=np.maximum(bend, 1e-100)
-        )
+        skew = _skew(sample, error / deviation)
+        return (_Skewed if skew else _Outward)(error, df, "calibrated", outward=outward, **skew)

@@ -126,3 +126,12 @@ def test_one_persistent_model_is_not_carried_by_the_others_shape(rng):
     losses[:, 0] -= losses[:, 0].mean() + 0.45
     alone = ovs.mean(losses[:, 0], horizon=1, alternative="less").pvalue
     assert ovs.step_down(losses, 0, horizon=1).adjusted_pvalues[0] >= alone * (1 - 1e-9) > 0.02
+
+
+def test_the_luckiest_of_many_skewed_scores_is_not_a_finding(rng):
+    errors = np.zeros(2)
+    for run in range(300):
+        losses = np.abs(label(rng, 60, 5, 101)) - (2 / np.pi) ** 0.5
+        found = ovs.step_down(losses[:, 1:] + 0.7 * losses[:, :1], 0, horizon=5, n_resamples=99, rng=run)
+        errors += found.rejected.any(), (found.high < 0).any()
+    assert errors.max() <= 22  # 15 ± 3.8 at the nominal rate

@@ -90,3 +90,17 @@ def test_each_fitted_moment_costs_one_independent_step(rng):
     assert (found.standard_error / plain.standard_error) ** 2 == pytest.approx(
         1 + 4 / ovs.effective_sample_size(200, 10)
     )
+
+
+@pytest.mark.parametrize(("loss", "truth"), [(np.abs, (2 / np.pi) ** 0.5), (np.square, 1)])
+def test_a_skewed_score_keeps_its_far_tail(rng, loss, truth):
+    found = ovs.mean(loss(label(rng, 60, 5, 20_000)) - truth, horizon=5, alternative="less")
+    assert (found.pvalue < 0.001).sum() < 50  # 20 ± 4.5 at the nominal rate
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_skewed_interval_inverts_its_test(rng, sign):
+    x = sign * label(rng, 300, 10, 1)[:, 0] ** 2
+    found = ovs.mean(x, horizon=10, confidence_level=0.99)
+    assert sign * (found.high + found.low - 2 * found.value) > found.standard_error
+    assert [ovs.mean(x - limit, horizon=10).pvalue for limit in (found.low, found.high)] == pytest.approx([0.01] * 2)
