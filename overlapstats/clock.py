@@ -2,6 +2,7 @@
 
 import datetime
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -84,11 +85,33 @@ def read_times(name: str, values: Any) -> tuple[Array, "Clock"]:
 
 def date_format(values: Array) -> str | None:
     """The format in which all these integers are dates of 1900 to 2100, if there is one."""
-    for pattern, scale in (("%Y%m%d", 10_000), ("%Y%m", 100)):
-        if 1900 * scale <= values.min() and values.max() < 2101 * scale:
-            dates = pd.to_datetime(pd.unique(values).astype(str), format=pattern, errors="coerce")
-            return None if dates.hasnans else pattern
+    for length in range(1, 6):
+        if _in_years(values, 100**length):
+            pattern = "%Y" + "%m%d%H%M%S"[: 2 * length]
+            parts = (pd.unique(part).astype(str) for part in (values[:200], values))  # the first few usually settle it
+            return (
+                None
+                if any(pd.to_datetime(part, format=pattern, errors="coerce").hasnans for part in parts)
+                else pattern
+            )
     return None
+
+
+def _in_years(values: Array, scale: int) -> bool:
+    return bool(1900 * scale <= values.min() and values.max() < 2101 * scale)
+
+
+def read_as_dates(values: Array) -> bool:
+    """Whether these integers spell dates, or several years' quarters, weeks or days of the year."""
+    return date_format(values) is not None or any(
+        _in_years(values, scale) and np.ptp(values // scale) > 0 and ((values - 1) % scale < most).all()
+        for scale, most in ((10, 4), (100, 53), (1000, 366))
+    )
+
+
+def _frequency(dates: Any) -> Any:
+    with warnings.catch_warnings(action="ignore"):  # pandas is changing this string to an offset; both work
+        return pd.infer_freq(dates)
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,8 +143,15 @@ class Clock:
         dates = pd.DatetimeIndex(np.asarray(ticks).view("M8[ns]"))
         return dates if self.zone is None else dates.tz_localize("UTC").tz_convert(self.zone)
 
+    def _on_the_wall(self, ticks: Array, change: Callable[[Any], Any]) -> Array:
+        """Change local times. One that daylight saving skips or repeats becomes the later instant."""
+        local = change(self.show(ticks).tz_localize(None)).as_unit("ns")
+        return np.asarray(
+            local.tz_localize(self.zone, ambiguous=np.zeros(len(local), bool), nonexistent="shift_forward").asi8
+        )
+
     def midnight(self, ticks: Array) -> Array:
-        return np.asarray(self.show(ticks).normalize().asi8)
+        return self._on_the_wall(ticks, pd.DatetimeIndex.normalize)
 
     @cached_property
     def _spacing(self) -> int:
@@ -134,8 +164,7 @@ class Clock:
     def _pace(self) -> Any:
         assert self.steps is not None
         tail = self.steps[-30:]
-        with warnings.catch_warnings(action="ignore"):  # pandas is changing this string to an offset; both work
-            frequency = self.dated and len(tail) > 2 and np.ptp(np.diff(tail)) and pd.infer_freq(self.show(tail))
+        frequency = self.dated and len(tail) > 2 and np.ptp(np.diff(tail)) and _frequency(self.show(tail))
         return pd.tseries.frequencies.to_offset(frequency) if frequency else self._spacing
 
     def position(self, ticks: Array) -> Array:
@@ -170,12 +199,23 @@ class Clock:
                 ticks[late] += ahead * self._pace
         return ticks
 
+    def latest(self, position: int) -> int:
+        """How late a step may lie, if those past the last can be as slow as any run of the known ones."""
+        steps = self.steps
+        if steps is None or not self.dated or not 0 < (ahead := position - len(steps) + 1) < len(steps) - 1:
+            return int(UNKNOWN)
+        if _frequency(self.show(steps)):  # no holiday was ever seen
+            return int(UNKNOWN)
+        return int(steps[-1] + (steps[ahead:] - steps[:-ahead]).max())
+
     def shift(self, ticks: Array, size: Any, sign: int = 1) -> Array:
         """Move times by a number of steps or by an elapsed time."""
         if not is_elapsed(size):
             return self.time(self.position(ticks) + sign * size) if size else ticks
         if not self.dated:
             raise ValueError(f"A length of {size!r} needs dates, but the times are integers. Give it in steps.")
+        if isinstance(size, pd.DateOffset) and not isinstance(size, pd.offsets.Tick):
+            return self._on_the_wall(ticks, lambda local: local + sign * size)
         return np.asarray((self.show(ticks) + sign * size).as_unit("ns").asi8)
 
 
@@ -185,13 +225,22 @@ def is_dated(index: Any) -> bool:
     )
 
 
+def _entities(index: Any, dates: int) -> Any:
+    """The first other level that tells a date's rows apart, or else all of them together."""
+    others = [number for number in range(index.nlevels) if number != dates]
+    for number in others:
+        if len(others) == 1 or index.droplevel([each for each in others if each != number]).is_unique:
+            return index.get_level_values(number)
+    return index.droplevel(dates).to_flat_index() if others else None
+
+
 def split_index(index: Any, strict: bool = True) -> tuple[Any, Any]:
-    """The dates of a pandas index, if it has any, and its entities if it has just one other level."""
+    """The dates of a pandas index, if it has any, and its entities if it has other levels."""
     if not isinstance(index, pd.MultiIndex):
         return (index if is_dated(index) else None), None
     levels = [number for number, level in enumerate(index.levels) if is_dated(level)]
     if len(levels) == 1:
-        return index.get_level_values(levels[0]), index.get_level_values(1 - levels[0]) if index.nlevels == 2 else None
+        return index.get_level_values(levels[0]), _entities(index, levels[0])
     if strict and levels:
         raise ValueError(
             f"A MultiIndex may have only one level of dates; {list(index.names)} has {len(levels)}. "

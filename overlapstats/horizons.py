@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from overlapstats.clock import UNKNOWN, Clock, date_format
+from overlapstats.clock import UNKNOWN, Clock, read_as_dates
 from overlapstats.inputs import Array, distinct
 
 _ASK = "Give each label's end (end=), or every step (calendar=)."
@@ -25,7 +25,7 @@ def check_steps(clock: Clock, step: Array, entity: Array | None) -> None:
 
 def _check_integers(times: Array) -> None:
     """Refuse sorted, distinct integer times that are not a count of steps."""
-    if date_format(times):
+    if read_as_dates(times):
         raise ValueError(
             f"start holds integers that read as dates, such as {times[0]}, so a horizon in steps would be "
             f"too short. Convert them with pd.to_datetime. {_ASK}"

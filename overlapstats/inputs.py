@@ -63,7 +63,9 @@ def floats(name: str, values: Any) -> Array:
             raise TypeError(f"its type is {array.dtype}")
         return array.astype(float, copy=False)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must hold real numbers ({error}). Convert or drop the rest.") from None
+        raise ValueError(
+            f"{name} must hold real numbers ({error}). Code classes as numbers; correct or drop other text."
+        ) from None
 
 
 def is_empty(values: Array) -> bool:
@@ -115,6 +117,8 @@ def read_columns(argument: str, values: Any) -> Columns:
         return Columns(argument, [part.block(slice(1))[0] for part in parts], list(values), False, index)
     if hasattr(values, "column_names"):
         return read_columns(argument, dict(zip(values.column_names, values.columns, strict=True)))
+    if hasattr(type(values), "iter_columns"):  # as one array, Polars would turn a column of dates into numbers
+        return read_columns(argument, values.to_dict())
     array = floats(argument, values)
     if array.ndim not in (1, 2) or array.size == 0:
         raise ValueError(
@@ -127,10 +131,17 @@ def read_columns(argument: str, values: Any) -> Columns:
     return Columns(argument, array.T, list(getattr(values, "columns", range(array.shape[1]))), False, index)
 
 
+def levels_like(index: Any, other: Any) -> Any:
+    """`index` with its named levels in the order of the other's."""
+    names = set(index.names)
+    swapped = index.names != other.names and names == set(other.names) and len(names) == index.nlevels == other.nlevels
+    return index.reorder_levels(other.names) if swapped else index
+
+
 def positions_in(name: str, index: Any, wanted: Any) -> Array | None:
     """Where each entry of `wanted` sits in `index`; None if they already agree."""
     index, wanted = (each.tz_convert("UTC") if getattr(each, "tz", None) else each for each in (index, wanted))
-    if index.equals(wanted):
+    if (index := levels_like(index, wanted)).equals(wanted):
         return None
     remedy = "Align them first, or pass arrays to pair by position."
     if not index.is_unique or not wanted.is_unique:

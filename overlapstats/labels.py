@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from overlapstats.clock import UNKNOWN, date_format, duration, is_dated, is_elapsed, read_times, split_index
+from overlapstats.clock import UNKNOWN, duration, is_dated, is_elapsed, read_as_dates, read_times, split_index
 from overlapstats.horizons import check_steps, find_steps, own_stops
 from overlapstats.inputs import Array, choice, distinct, index_of, positions_in
 from overlapstats.steps import Overlap, Steps, independent_labels
@@ -96,7 +96,7 @@ class Labels:
         """Whether rows with this index are matched by it. Bare dates match only another index of dates."""
         if self.index is None or index is None:
             return False
-        return not self._indexed_by_start or is_dated(index)
+        return not (self._indexed_by_start and is_dated(self.index)) or is_dated(index)
 
     def _times(self, name: str, values: Any) -> Array:
         ticks = self.clock.read(name, self._rows(name, values))
@@ -133,19 +133,27 @@ class Labels:
         lengths, late = self.stop - self.step, self.stop >= n_steps
         if 0 < late.sum() <= len(self) / 2 and np.ptp(lengths[~late]) == 0:
             length = lengths[~late][0]
-            if length >= 5 and np.abs(lengths[late] - length).max() <= 1 + 0.1 * length:
+            stays_late = self.step[late].min() + length >= n_steps
+            if length >= 5 and stays_late and np.abs(lengths[late] - length).max() <= 1 + 0.1 * length:
                 self.stop = self.step + length
 
     def _read_available(self, available: Any, extra: int) -> Array:
         end = self._ends()
         if np.ndim(available) == 0:
-            return self.clock.shift(end, duration("available, as a delay after the end,", available, 0))
+            return self.after(end, duration("available, as a delay after the end,", available, 0))
         ticks = self._times("available", available)
         early = self.clock.position(ticks) < self.stop - 1 if extra else ticks < end
         if self._end is None and self.clock.steps is not None:  # ends past the last step are only estimates
             early &= (self.stop < len(self.clock.steps)) | (ticks <= self._start)
         self._refuse(early, "not come before the label's end", "available", ticks)
         return ticks
+
+    def after(self, ticks: Array, size: Any) -> Array:
+        """Times `size` later. Within a calendar of whole days, a number of steps keeps the time of day."""
+        if self._offset is None or not self._offset.any() or is_elapsed(size):
+            return self.clock.shift(ticks, size)
+        days = self.clock.midnight(ticks)
+        return np.asarray(self.clock.shift(days, size) + ticks - days)
 
     @cached_property
     def entity_codes(self) -> Array | None:
@@ -172,7 +180,7 @@ class Labels:
     def __getitem__(self, rows: Any) -> "Labels":
         """The labels at some row positions, or under a mask. They keep the whole sample's steps."""
         part = copy.copy(self)
-        rows = rows if isinstance(rows, slice) else np.atleast_1d(rows)
+        rows = rows if isinstance(rows, slice) else np.atleast_1d(rows) if np.size(rows) else slice(0)
         for name, value in vars(self).items():
             if isinstance(value, np.ndarray | pd.Index):
                 setattr(part, name, value[rows])
@@ -192,11 +200,14 @@ class Labels:
                 "from pandas columns that share the data's index, or give a splitter row positions as groups=."
             )
         if self.clock.dated and (dates := split_index(index, strict=False)[0]) is not None:
-            ticks = read_times("index", dates)[0]
-            if not np.array_equal(ticks, self._start) and np.array_equal(np.sort(ticks), np.sort(self._start)):
+            ranks, (start, end, _) = distinct(read_times("index", dates)[0])[1], self.ticks
+            readings = (
+                self.clock.midnight(each) if by_day else each for by_day in (False, True) for each in (start, end)
+            )
+            if not any(np.array_equal(ranks, distinct(each)[1]) for each in readings):
                 raise ValueError(
-                    "labels and the data have the same dates in another order, and no shared index to pair them by. "
-                    "Build the labels from the data's own index."
+                    "labels and the data have other dates, or the same dates in another order, and no shared index "
+                    "to pair them by. Build the labels from the data's own index."
                 )
         return self
 
@@ -207,9 +218,9 @@ class Labels:
     def check_size(self, name: str, size: Any, minimum: int = 1) -> Any:
         """Check a window or embargo. On dates held as integers, a number of steps would silently be too short."""
         size = duration(name, size, minimum)
-        if size and self.clock.steps is None and not is_elapsed(size) and self._start.min() > 190_000:
+        if size and self.clock.steps is None and not is_elapsed(size) and self._start.min() > 19_000:
             times = distinct(self._start)[0]
-            if date_format(times) or (times[0] > 10**8 and size < np.diff(times).min(initial=2**62)):
+            if read_as_dates(times) or (times[0] > 10**8 and size < np.diff(times).min(initial=2**62)):
                 raise ValueError(
                     f"{name}={size} counts integer steps, but the times read as dates or timestamps, such as "
                     f"{times[0]}. Convert them with pd.to_datetime, or pass calendar=."

@@ -60,7 +60,7 @@ def compounded_covariance(lag: Any, horizon: int, *, mean: float = 0.0, variance
         raise ValueError(f"mean must be a finite return above -1; got {mean!r}.")
     # Written with expm1, since the two terms of the formula nearly cancel for daily variances.
     growth = np.expm1(_shared(lag, horizon) * np.log1p(_variance(variance) / (1 + mean) ** 2))
-    return _plain((1 + mean) ** (2 * horizon) * growth)
+    return _plain((1 + mean) ** (2 * int(horizon)) * growth)
 
 
 def variance_of_mean(n: int, horizon: int, *, variance: float = 1.0) -> float:

@@ -81,7 +81,8 @@ class Steps:
 class Overlap:
     """The occupied steps of a sample and the length of the labels that start at each.
 
-    `length` is one number or one per step. Without `positions` the steps are consecutive.
+    `length` is one number or one per step. Without `positions` the steps are consecutive. Lags count in
+    `unit` positions, or in occupied steps if that is None.
     """
 
     n: int
@@ -89,7 +90,7 @@ class Overlap:
     positions: Array | None = None
     ticks: Array | None = None
     clock: Clock = field(default_factory=Clock)
-    unit: int = 1
+    unit: int | None = 1
 
     @classmethod
     def of(cls, positions: Array, lengths: Array, ticks: Array, clock: Clock) -> "Overlap":
@@ -97,7 +98,11 @@ class Overlap:
         length = int(lengths[0]) if lengths.min() == lengths.max() else lengths
         if (gaps == 1).all():
             return cls(n, length, None, ticks, clock)
-        return cls(n, length, positions, ticks, clock, int(np.gcd.reduce(gaps)))
+        if clock.steps is not None:
+            return cls(n, length, positions, ticks, clock)
+        unit = int(np.gcd.reduce(gaps))
+        are_timestamps = np.median(gaps) > 100 * unit
+        return cls(n, length, positions, ticks, clock, None if are_timestamps else unit)
 
     @property
     def starts(self) -> Array:
@@ -145,10 +150,10 @@ class Overlap:
     @cached_property
     def grid(self) -> tuple[Array | None, int]:
         """Where lags are counted: the spacing between steps (None if there is no gap) and the longest label."""
+        if self.unit is None:
+            return None, int(self._covered.max())
         longest = -(-int(np.max(self.length)) // self.unit)
         if self.positions is None or self.n == 1:
             return None, longest
         spacing = np.diff(self.positions) // self.unit
-        if np.median(spacing) > 8:  # timestamps, not a count of steps
-            return None, int(self._covered.max())
         return (None if spacing.max() == 1 else spacing), longest

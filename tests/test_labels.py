@@ -115,3 +115,18 @@ def test_a_few_long_labels_set_the_working_horizon():
     assert mixed.horizon == pytest.approx(100 ** (10 / 11.8) * 2 ** (1.8 / 11.8), rel=0.01)
     one_step = ovs.Labels([0, 0], end=[1, 100]).by_step()[2]
     assert one_step.length == np.ceil(100 ** (100 / 101))
+
+
+@pytest.mark.parametrize(
+    "times", [[2021010414, 2021010415, 2021010510], [202151, 202152, 202201], [20213, 20214, 20221]]
+)
+def test_other_dates_in_digits_are_not_steps(times):
+    with pytest.raises(ValueError, match="read as dates"):
+        ovs.Labels(times, horizon=2)
+
+
+def test_times_that_daylight_saving_skips():
+    noons = pd.date_range("2017-10-10 12:00", periods=10, tz="America/Sao_Paulo")
+    assert (ovs.Labels(noons, horizon=2, entity=["a"] * 10).to_frame().end[:-2] == noons[2:]).all()
+    hours = pd.date_range("2024-03-09", periods=4, freq="h", tz="America/New_York")
+    assert list(ovs.Labels(hours, horizon=pd.DateOffset(days=1)).to_frame().end.dt.hour) == [0, 1, 3, 3]

@@ -29,6 +29,13 @@ class Rows:
         """Each step's weighted sum of `values`."""
         return self.steps.sum(values if self.weights is None else values * self.weights)
 
+    def net(self, values: Array) -> Array:
+        """`total`, but exactly zero where a step's values cancel, as demeaned ones do up to rounding."""
+        total = self.total(values)
+        if self.steps.first is not None:
+            total[np.abs(total) <= 1e-12 * self.total(np.abs(values))] = 0
+        return total
+
     def average(self, values: Array) -> list[Array]:
         """The sums whose ratio is the weighted mean of `values`."""
         return [self.mass, self.total(values)]
@@ -56,6 +63,7 @@ class Metric:
         pool: Makes per-step statistics additive once all steps are known, where `sums` alone would lose precision.
         statistic: Any function of the rows, in place of `sums`. It can only be bootstrapped.
         fitted: How many means and variances it estimates along the way. Each costs one independent step.
+        precomputed: Whether the rows hold the scores themselves, and not predictions.
     """
 
     name: str
@@ -68,6 +76,7 @@ class Metric:
     pool: Callable[[list[Array]], list[Array]] = list
     statistic: Callable[[Array, Array], Any] | None = None
     fitted: int = 0
+    precomputed: bool = False
 
     @classmethod
     def from_loss(

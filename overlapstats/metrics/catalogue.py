@@ -17,14 +17,21 @@ def _root_mean(totals: list[Array]) -> Array:
 
 
 def _values(rows: Rows) -> list[Array]:
-    return rows.average(rows.prediction)
+    return [rows.mass, rows.net(rows.prediction)]
+
+
+def _values_of(metric: Metric, rows: Rows) -> list[Array]:
+    (least, most), values = metric.bounds, rows.prediction
+    rule = f"Scores of {metric.name} must lie from {least:g} to {most:g} (not in per cent, and not negated)"
+    losses.check((values >= least - 1e-6) & (values <= most + 1e-6), values, rule)
+    return _values(rows)
 
 
 _loss = partial(Metric, bounds=(0, math.inf))
 _rate = partial(Metric, higher_is_better=True, bounds=(0, 1))
 _correlation = partial(Metric, higher_is_better=True, no_skill=0.0, bounds=(-1, 1))
 
-MEAN = Metric("mean", _values, higher_is_better=None, no_skill=0.0)
+MEAN = Metric("mean", _values, higher_is_better=None, no_skill=0.0, precomputed=True)
 
 METRICS = {
     "mse": _loss("MSE", losses.squared_error),
@@ -77,6 +84,7 @@ def mean_of(metric: Metric) -> Metric:
     return replace(
         MEAN,
         name=metric.name,
+        sums=partial(_values_of, metric),
         higher_is_better=metric.higher_is_better,
         no_skill=metric.no_skill,
         bounds=metric.bounds,

@@ -74,7 +74,7 @@ def r2(totals: list[Array]) -> Array:
 def returns(rows: Rows) -> list[Array]:
     """Each step's return, the mean of position times outcome, and its square."""
     mass = rows.mass
-    earned = rows.total(rows.y * rows.prediction) / np.where(mass > 0, mass, 1)
+    earned = rows.net(rows.y * rows.prediction) / np.where(mass > 0, mass, 1)
     weight = mass / rows.steps.sizes
     return [weight, weight * earned, weight * earned**2]
 

@@ -17,7 +17,7 @@ _ALIASES = {"fdr_bh": "bh", "fdr_by": "by", "simes-hochberg": "hochberg"}
 
 
 def _method(method: Any) -> str:
-    name = method.lower() if isinstance(method, str) else method
+    name = str(method).lower()
     return choice("method", _ALIASES.get(name, name), METHODS)
 
 

@@ -12,12 +12,12 @@ import pandas as pd
 from overlapstats.estimate import Estimate
 from overlapstats.inputs import Array, choice, distinct, whole
 from overlapstats.labels import Labels, check_overlap_arguments
-from overlapstats.metrics import MEAN, find_metric, mean_of
+from overlapstats.metrics import MEAN, Metric, find_metric, mean_of
 from overlapstats.scoring.calls import estimate
 from overlapstats.scoring.data import ONE_SERIES, prepare
 from overlapstats.scoring.inference import answered, ask
-from overlapstats.splits import CombinatorialPurgedKFold
-from overlapstats.splits.base import NoTimes, count_rows, folds_of, labels_of_rows
+from overlapstats.splits import CombinatorialPurgedKFold, WalkForward
+from overlapstats.splits.base import NoTimes, count_rows, folds_of, labels_of_rows, overlap_for
 from overlapstats.variance import Independent, Method, Sample, Spread
 
 _SHARED = (
@@ -44,9 +44,11 @@ def sklearn_scores(results: Any) -> dict[str, Any]:
     return {scorer: pd.DataFrame(rows, index=names).T.sort_index() for scorer, rows in folds.items()}
 
 
-def _fold_scores(scores: Any) -> Any:
+def _fold_scores(scores: Any, metric: Metric) -> Any:
     if not (tables := sklearn_scores(scores)):
         return scores
+    if metric.higher_is_better is False:  # scikit-learn's scorers negate a loss
+        tables = {scorer: table if (table > 0).any(axis=None) else -table for scorer, table in tables.items()}
     if len(tables) > 1:
         return {f"{name} {scorer}": column for scorer, table in tables.items() for name, column in table.items()}
     (table,) = tables.values()
@@ -95,6 +97,7 @@ def fold_mean(
         cv: The splitter that made the folds.
         X: The rows that `cv` split (with their `groups`), if it has neither `labels` nor `test_size`.
         metric: The metric that the scores are values of, which gives their direction, range and no-skill value.
+            A loss that scikit-learn negated gets its sign back.
         weights: "equal" (the default), "size" for each fold's rows, or one number per fold.
 
     Examples:
@@ -104,8 +107,9 @@ def fold_mean(
     """
     if isinstance(cv, CombinatorialPurgedKFold) and cv.n_test_groups > 1:
         raise ValueError(_SHARED)
-    if horizon is None and labels is None:
-        horizon, labels = getattr(cv, "horizon", None), getattr(cv, "labels", None)
+    if isinstance(cv, WalkForward) and isinstance(cv.test_size, int) and test_size not in (None, cv.test_size):
+        raise ValueError(f"test_size={test_size!r} contradicts the splitter's test_size={cv.test_size}. Give it once.")
+    horizon, labels = overlap_for(cv, horizon, labels)
     check_overlap_arguments(horizon, labels)
     sizes, expected, counts_rows = None, getattr(cv, "n_splits", None), False
     if cv is not None and not (X is None and groups is None and labels is None):
@@ -137,14 +141,18 @@ def fold_mean(
             raise ValueError("weights='size' needs cv= with X= or labels; or pass the folds' sizes as weights.")
         weights = sizes if weighting == "size" else None
     long = steps >= 5 * h
-    arguments = {"prediction": _fold_scores(scores), "baseline": _fold_scores(baseline), "weights": weights}
+    scored = replace(MEAN, name="mean fold score") if metric is None else mean_of(find_metric(metric))
+    arguments = {
+        "prediction": _fold_scores(scores, scored),
+        "baseline": _fold_scores(baseline, scored),
+        "weights": weights,
+    }
     data = prepare(arguments, 1 if long else 1 + math.ceil((h - 1) / steps), None, nan_policy, "scores")
     if expected not in (None, data.steps.n_rows):
         raise ValueError(f"scores must hold one row for each of cv's {expected} folds; got {data.steps.n_rows}.")
     note = f"{weighting} fold weights; folds of {steps:g} steps at a horizon of {h:.3g}"
-    scored = replace(MEAN, name="mean fold score") if metric is None else mean_of(find_metric(metric))
     question = ask(scored, baseline is not None, confidence_level, alternative, (note, *[ONE_SERIES] * counts_rows))
     method = _LongFolds() if method is None and long else method
-    found = estimate(replace(question, fold_horizon=h), MEAN, replace(data, notes=()), method)
+    found = estimate(replace(question, fold_horizon=h), scored, replace(data, notes=()), method)
     named = tuple(each._replace(method=f"{each.method}, {weighting} weights") for each in found.results)
     return answered(replace(found, results=named))

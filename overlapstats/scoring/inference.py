@@ -10,7 +10,7 @@ import numpy as np
 from overlapstats.estimate import Estimate, Question, Result
 from overlapstats.flags import NoAnswer
 from overlapstats.inputs import Array
-from overlapstats.metrics import MEAN, Metric
+from overlapstats.metrics import Metric
 from overlapstats.scoring.influence import Combine, Linear, linearise
 from overlapstats.scoring.sums import Sums, alike, row_of
 from overlapstats.steps import Overlap
@@ -84,7 +84,7 @@ def answer(question: Question, linear: Linear, method: Method, subjects: list[Su
         refuse(np.flatnonzero(~varies), CONSTANT if overlap.n > 1 else _ONE_STEP)
         if not len(rows):
             return results
-    terms = None if linear.terms is None or (unit != 1).any() else [row_of(term, part) for term in linear.terms]
+    terms = None if linear.terms is None or (unit[part] != 1).any() else [row_of(term, part) for term in linear.terms]
     gap = (linear.value / unit)[part] if question.between_models else None
     try:
         spread = method.spread(
@@ -169,7 +169,7 @@ def ask(
             question,
             null=0.0,
             bounds=(-width, width),
-            between_models=width == math.inf and metric.sums is not MEAN.sums,
+            between_models=width == math.inf and not metric.precomputed,
         )
         if paired
         else question

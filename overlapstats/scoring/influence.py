@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from overlapstats.inputs import Array
-from overlapstats.metrics import MEAN, Metric
+from overlapstats.metrics import Metric
 from overlapstats.metrics.base import ratio
 
 Combine = Callable[[Array, Array], Array]
@@ -52,7 +52,7 @@ def linearise(metric: Metric, sides: list[list[Array]], combine: Combine, spare:
     """The metric of one side, or `combine` of the metric of two."""
     own, *others = (metric.pool(terms) for terms in sides)
     # A user's own values may sit on a large mean; a metric's carry the rounding of its arithmetic.
-    tolerance = 2e-13 if metric.sums is MEAN.sums else 1e-10
+    tolerance = 2e-13 if metric.precomputed else 1e-10
     if not others:
         spare = spare and own[1].flags.owndata and own[1].dtype == float  # users' arrays arrive as views
         return _mean(own[0], own[1], None, tolerance, spare) if metric.value is ratio else _smooth(own, metric.value)

@@ -11,7 +11,7 @@ from overlapstats.scoring.inference import answer
 from overlapstats.scoring.influence import Linear
 from overlapstats.variance import BlockBootstrap, Calibrated, HansenHodrick, Method, NeweyWest
 from overlapstats.variance.base import default_window
-from overlapstats.variance.bootstrap import whole_block
+from overlapstats.variance.bootstrap import MAX_RESAMPLES, whole_block
 
 
 @np.errstate(invalid="ignore", divide="ignore", over="ignore")
@@ -53,12 +53,13 @@ def sensitivity(estimate: Estimate, methods: list[Method] | None = None) -> Any:
         h = math.ceil(result.overlap.horizon)
         lags = [NeweyWest(lag) for lag in (h - 1, 2 * h, 4 * h) if lag < result.overlap.n / 2]
         block = int(whole_block(default_window(result.overlap), result.overlap.n))
+        draws = max(math.ceil(20 / (1 - estimate.question.confidence_level)), 1999)
         usual: list[Method] = [
             Calibrated(),
             *lags,
             NeweyWest(),
             HansenHodrick(),
-            BlockBootstrap(block_length=block, n_resamples=1999),
+            *([BlockBootstrap(block_length=block, n_resamples=draws)] if draws <= MAX_RESAMPLES else []),
         ]
         found = {result.method or "as given": result}
         for method in methods or usual:

@@ -132,7 +132,7 @@ def _after_blocks(labels: Labels, rows: Array, test: Array, train: Array, size: 
     blocks = Steps.of(np.searchsorted(candidates, start[test]))
     last_ends = np.sort(end[test] if blocks.first is None else np.maximum.reduceat(end[test], blocks.first))
     latest = np.searchsorted(last_ends, start[rows], side="right") - 1
-    return np.asarray((latest >= 0) & (start[rows] < labels.clock.shift(last_ends, size)[latest]))
+    return np.asarray((latest >= 0) & (start[rows] < labels.after(last_ends, size)[latest]))
 
 
 def audit_split(
@@ -200,7 +200,7 @@ def audit_splitter(
         >>> audit_splitter(Labels(range(100), horizon=5), KFold(shuffle=True, random_state=0)).passed
         False
     """
-    labels = labels_of_rows(None, labels, X, None)
+    labels = labels_of_rows(None, labels, X, None, y)
     pairs = folds_of(cv, labels, X, y, groups)
 
     def run(is_forward: bool) -> tuple[SplitAudit, ...]:

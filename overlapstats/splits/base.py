@@ -39,14 +39,28 @@ def _select_by_groups(labels: Labels, groups: Any) -> Labels:
     return labels[ticks]
 
 
-def labels_of_rows(horizon: Any, labels: Labels | None, X: Any, groups: Any) -> Labels:
+def index_of_rows(X: Any, y: Any) -> Any:
+    """Beside an array of features, the outcomes' index still says which rows these are."""
+    return index_of(y) if index_of(X) is None else index_of(X)
+
+
+def overlap_for(cv: Any, horizon: Any, labels: Labels | None) -> tuple[Any, Labels | None]:
+    """The horizon or labels that were given, or else the splitter's."""
+    if horizon is None and labels is None:
+        return getattr(cv, "horizon", None), getattr(cv, "labels", None)
+    if horizon is not None and getattr(cv, "horizon", None) not in (None, horizon):
+        raise ValueError(f"horizon={horizon!r} contradicts the splitter's horizon={cv.horizon!r}. Give it once.")
+    return horizon, labels
+
+
+def labels_of_rows(horizon: Any, labels: Labels | None, X: Any, groups: Any, y: Any = None) -> Labels:
     """The labels of the rows being split."""
     check_overlap_arguments(horizon, labels)
     if X is None and groups is None:
         if labels is None:
             raise ValueError("X is needed to find the rows' times; got None. Pass X, or use labels=.")
         return labels
-    n_rows, index = count_rows(groups if X is None else X), index_of(X)
+    n_rows, index = count_rows(groups if X is None else X), index_of_rows(X, y)
     if groups is not None:
         if len(groups) != n_rows:
             raise ValueError(f"groups has {len(groups):,} rows but X has {n_rows:,}. Pass one per row.")
@@ -93,10 +107,10 @@ class Splitter:
     def split(self, X: Any = None, y: Any = None, groups: Any = None) -> Iterator[Split]:
         """Yield each fold's training and test row positions.
 
-        With `horizon=`, times come from `groups` or from `X`'s date index. With `labels=`, a subset of rows
-        finds its labels by `X`'s index, or by row positions in `groups`.
+        With `horizon=`, times come from `groups` or from the date index of `X` (or else `y`). With `labels=`,
+        a subset of rows finds its labels by that index, or by row positions in `groups`.
         """
-        labels = labels_of_rows(self.horizon, self.labels, X, groups)
+        labels = labels_of_rows(self.horizon, self.labels, X, groups, y)
         rows = None if labels.known is None else np.flatnonzero(labels.known)
         for number, masks in enumerate(self._masks(labels if rows is None else labels[rows])):
             train, test = (np.flatnonzero(mask) if rows is None else rows[mask] for mask in masks)

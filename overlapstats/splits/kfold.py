@@ -27,7 +27,7 @@ def _purged(labels: Labels, n_groups: int, n_test: int, embargo: Any) -> Iterato
     def masks(group: int) -> tuple[Array, Array]:
         block = (labels.step >= edges[group]) & (labels.step < edges[group + 1])
         rows = np.flatnonzero(block)
-        reopens = labels.clock.shift(end[rows].max(keepdims=True), embargo)
+        reopens = labels.after(end[rows].max(keepdims=True), embargo)
         # No candidate starts inside a block, so its outer limits decide every overlap.
         return ((end <= start[rows].min()) | (start >= reopens)) & ~block, block
 

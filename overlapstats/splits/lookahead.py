@@ -3,13 +3,14 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from overlapstats.clock import read_times, split_index
-from overlapstats.inputs import Array, index_of
+from overlapstats.inputs import Array, index_of, levels_like
 from overlapstats.output import plain
 
 
@@ -66,17 +67,37 @@ def _perturb(data: Any, later: Array, fixed: Any, rng: np.random.Generator) -> A
     return frame
 
 
-def _outputs(function: Callable[[Any], Any], data: Any) -> Any:
+def _outputs(function: Callable[[Any], Any], time: str | None, data: Any) -> Any:
     """The function's output as a frame indexed by row position."""
     output, index = function(data.copy()), index_of(data)
     frame = pd.DataFrame(output.to_pandas() if hasattr(output, "to_pandas") else output)
     if index is not None and index_of(output) is not None and not frame.index.equals(index) and index.is_unique:
-        positions = index.get_indexer(frame.index) if frame.index.nlevels == index.nlevels else np.array([-1])
-        if (positions >= 0).all():
+        # A grouped window puts its keys in front of the data's own index.
+        own = frame.index.droplevel(list(range(frame.index.nlevels - index.nlevels)))
+        own = levels_like(own, index)
+        if own.nlevels == index.nlevels and ((positions := index.get_indexer(own)) >= 0).all():
             return frame.set_axis(positions).reindex(range(len(data)))
     if len(frame) != len(data):
         raise ValueError(f"function must keep the data's index, or return all {len(data):,} rows; got {len(frame):,}.")
+    if time in frame and frame[time].dtype == data[time].dtype:
+        found, given = pd.Index(frame[time]), pd.Index(data[time])
+        if not found.equals(given) and found.sort_values().equals(given.sort_values()):
+            raise ValueError("function reorders the rows and keeps no index. Sort data in that order first.")
     return frame.reset_index(drop=True)
+
+
+def _deadlines(data: Any, ticks: Array, steps: Array) -> Array:
+    """Five across the sample, five at missing values, and one at a gap of each column that those miss."""
+    missing = pd.DataFrame(data).isna().to_numpy()
+    pooled = np.intersect1d(ticks[missing.any(axis=1)], steps)
+    found = {
+        t for each in (steps, pooled) if len(each) for t in each[(np.linspace(0.2, 0.95, 5) * len(each)).astype(int)]
+    }
+    for absent in missing.T[missing.any(axis=0)]:
+        gaps = np.unique(ticks[absent & (ticks < ticks[~absent].max(initial=steps[0]))])
+        if len(gaps) and len(found) < 50 and found.isdisjoint(gaps):
+            found.add(gaps[-1])
+    return np.array(sorted(found))
 
 
 def _differences(expected: Any, found: Any) -> Array:
@@ -102,19 +123,22 @@ def check_lookahead(
 
     Args:
         function: Turns `data` into features or predictions, one row per row. It must be deterministic.
-        data: An array, or a pandas or Polars table.
+        data: An array, or a pandas, Polars or Arrow table.
         time: Each row's time, or the column that holds it. By default a date index, or else row order.
-        deadline: The last time left unchanged. By default five across the sample, and up to five at missing
-            values, where a backward fill shows.
+        deadline: The last time left unchanged. By default five across the sample, and more where a
+            backward fill shows: at the first step and at each column's missing values.
 
     Examples:
         >>> prices = np.arange(50.0)
         >>> check_lookahead(lambda x: x - x.mean(), prices).passed, check_lookahead(np.cumsum, prices).passed
         (False, True)
     """
-    if (library := type(data).__module__.partition(".")[0]) == "polars":
+    if (library := type(data).__module__.partition(".")[0]) == "polars" or hasattr(type(data), "column_names"):
+        restore = (
+            sys.modules[library].from_pandas if library == "polars" else partial(data.from_pandas, preserve_index=False)
+        )
         given, data = function, data.to_pandas()
-        function = lambda frame: given(sys.modules[library].from_pandas(frame))  # noqa: E731
+        function = lambda frame: given(restore(frame))  # noqa: E731
     data = data if isinstance(data, pd.Series | pd.DataFrame) else np.asarray(data)
     fixed = time if isinstance(time, str) else None
     if fixed is not None and fixed not in getattr(data, "columns", ()):
@@ -125,20 +149,19 @@ def check_lookahead(
     if len(ticks) != len(data) or not len(steps):
         raise ValueError(f"time must give each of the {len(data):,} rows a time, and hold at least two distinct ones.")
     if deadline is None:
-        gaps = np.intersect1d(ticks[pd.DataFrame(data).isna().to_numpy().any(axis=1)], steps)
-        spread = [each[(np.linspace(0.2, 0.95, 5) * len(each)).astype(int)] for each in (steps, gaps) if len(each)]
-        deadlines = np.unique(np.concatenate(spread))
+        deadlines = _deadlines(data, ticks, steps)
     elif not steps[0] <= (deadlines := clock.read("deadline", [deadline]))[0] < ticks.max():
         raise ValueError(f"deadline must leave data on both sides; got {deadline!r}.")
-    generator, expected = np.random.default_rng(rng), _outputs(function, data)
-    if _differences(expected, _outputs(function, data)).any():
+    generator, run = np.random.default_rng(rng), partial(_outputs, function, fixed)
+    if _differences(expected := run(data), run(data)).any():
         raise ValueError("function gave two different outputs for the same data. Seed it, then check again.")
-    for cut in deadlines:
+    # A window's warm-up that was filled backward shows only at the start, where the data is too short to cut off.
+    tried = [*deadlines, *([steps[0]] if deadline is None and steps[0] not in deadlines else [])]
+    for cut in tried:
         earlier, found = np.flatnonzero(ticks <= cut), []
-        outputs = {
-            "perturbed": _outputs(function, _perturb(data, ticks > cut, fixed, generator)).iloc[earlier],
-            "truncated": _outputs(function, data[ticks <= cut]),
-        }
+        outputs = {"perturbed": run(_perturb(data, ticks > cut, fixed, generator)).iloc[earlier]}
+        if cut in deadlines:
+            outputs["truncated"] = run(data[ticks <= cut])
         for change, output in outputs.items():
             rows, columns = np.nonzero(_differences(expected.iloc[earlier], output))
             if len(rows):
@@ -147,5 +170,5 @@ def check_lookahead(
         if found:
             tick, row, change, column = min(found)
             when, until = clock.show(np.array([tick, cut])).tolist()
-            return LookaheadCheck(len(deadlines), row, expected.columns.tolist()[column], when, until, change)
-    return LookaheadCheck(len(deadlines))
+            return LookaheadCheck(len(tried), row, expected.columns.tolist()[column], when, until, change)
+    return LookaheadCheck(len(tried))

@@ -11,7 +11,7 @@ import pandas as pd
 from overlapstats.inputs import Array, floats, index_of, positions_in, require
 from overlapstats.labels import Labels
 from overlapstats.splits.audit import audit_splitter
-from overlapstats.splits.base import Split, Splitter, count_rows, folds_of, labels_of_rows
+from overlapstats.splits.base import Split, Splitter, count_rows, folds_of, index_of_rows, labels_of_rows, overlap_for
 from overlapstats.splits.walk_forward import WalkForward
 
 _RESERVED = ("time", "end", "entity", "fold", "y", "train_mean")
@@ -44,7 +44,14 @@ class Predictions:
 
 
 def _fit(
-    task: tuple[int, str], estimator: Any, X: Any, y: Array, split: Split, inner: Any, search: dict[str, Any]
+    task: tuple[int, str],
+    estimator: Any,
+    X: Any,
+    y: Array,
+    split: Split,
+    inner: Any,
+    search: dict[str, Any],
+    binary: bool,
 ) -> tuple[Array, Any]:
     from sklearn.base import clone, is_classifier
     from sklearn.model_selection import GridSearchCV
@@ -57,7 +64,7 @@ def _fit(
             model = GridSearchCV(model, cv=inner, error_score="raise", **search)
         model.fit(_safe_indexing(X, train), y[train])
         rows = _safe_indexing(X, test)
-        if is_classifier(model) and hasattr(model, "predict_proba") and np.isin(y, (0, 1)).all():
+        if is_classifier(model) and hasattr(model, "predict_proba") and binary:
             predicted = model.predict_proba(rows) @ model.classes_
         else:
             predicted = model.predict(rows)
@@ -116,17 +123,14 @@ def cross_predict(
             f"estimator needs names other than {', '.join(_RESERVED)}, and param_grid must use those names; "
             f"got {list(models)} and {list(grids)}."
         )
-    if horizon is not None and getattr(cv, "horizon", None) not in (None, horizon):
-        raise ValueError(f"horizon={horizon!r} contradicts the splitter's horizon={cv.horizon!r}. Give it once.")
-    if own := horizon is None and labels is None:
-        horizon, labels = getattr(cv, "horizon", None), getattr(cv, "labels", None)
-    labels, index = labels_of_rows(horizon, labels, X, groups), index_of(X)
     outcome = floats("y", y)
     if outcome.shape != (count_rows(X),):
         raise ValueError(f"y must be one column of X's {count_rows(X):,} rows; got shape {outcome.shape}.")
-    if index is not None and index_of(y) is not None and (order := positions_in("y", y.index, index)) is not None:
+    own, index = horizon is None and labels is None, index_of_rows(X, y)
+    labels = labels_of_rows(*overlap_for(cv, horizon, labels), X, groups, y)
+    if index_of(y) is not None and (order := positions_in("y", y.index, index)) is not None:
         outcome = outcome[order]
-    splits = folds_of(cv, labels, X, outcome, groups)
+    splits = folds_of(cv, labels, X, outcome if index is None else pd.Series(outcome, index), groups)
     trusted = allow_leaks or (own and isinstance(cv, Splitter))
     if not trusted and not (audit := audit_splitter(labels, splits)).passed:
         raise ValueError(
@@ -134,6 +138,7 @@ def cross_predict(
         )
     nested = any(grids.values())
     inner = [list(WalkForward(inner_cv, labels=labels[train]).split()) if nested else [] for train, _ in splits]
+    binary = bool(np.isin(outcome if labels.known is None else outcome[labels.known], (0, 1)).all())
     tasks = [(fold, name) for fold in range(len(splits)) for name in models]
     jobs = Parallel(n_jobs, return_as="generator")(
         delayed(_fit)(
@@ -144,6 +149,7 @@ def cross_predict(
             splits[fold],
             inner[fold] if grids.get(name) else None,
             {"param_grid": grids.get(name), "scoring": scoring},
+            binary,
         )
         for fold, name in tasks
     )

@@ -60,7 +60,7 @@ class WalkForward(Splitter):
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         if self.n_splits is not None or self.test_size is None:
             return self.n_splits or 5
-        labels = labels_of_rows(self.horizon, self.labels, X, groups)
+        labels = labels_of_rows(self.horizon, self.labels, X, groups, y)
         return len(self._blocks(labels if labels.known is None else labels[labels.known]))
 
     def _blocks(self, labels: Labels) -> list[tuple[int, int]]:

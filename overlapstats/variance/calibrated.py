@@ -120,6 +120,7 @@ class Calibrated:
         log_inflation *= np.where(log_inflation < 0, _ramp(-log_inflation * np.sqrt(df / 2), 2, 3.5), 1)
         error = deviation * np.sqrt(np.exp(log_inflation) * (1 + sample.fitted / sample.overlap.independent) / n)
         # Two models that differ more also differ more noisily, so the limit away from zero lies further out.
-        outward = 0.0 if sample.gap is None else sample.gap * error / (sample.gap**2 + error**2)
+        reach = min((60 / sample.overlap.independent) ** 0.5, 1.5)
+        outward = 0.0 if sample.gap is None else reach * sample.gap * error / (sample.gap**2 + error**2)
         skew = _skew(sample, error / deviation)
         return (_Skewed if skew else _Outward)(error, df, "calibrated", outward=outward, **skew)

@@ -19,18 +19,15 @@ def _span(overlap: Overlap, lags: int) -> int:
     """The length of the sample, counting no gap for more than the lags can see."""
     spacing = overlap.grid[0]
     span = overlap.n if spacing is None else int(np.minimum(spacing, lags + 1).sum()) + 1
-    if lags >= span or (spacing is not None and lags > spacing.sum()):
+    if lags >= span:
         raise NoAnswer(f"lags must be fewer than the sample's {span:,} steps; got {lags:,}. Use fewer lags.")
     return span
 
 
-def _with_gaps(sample: Sample, lags: int) -> Array:
-    span, spacing = _span(sample.overlap, lags), sample.overlap.grid[0]
-    if spacing is None:
-        return sample.influence
-    series = np.zeros((len(sample.influence), span))
-    series[:, np.r_[0, np.minimum(spacing, lags + 1).cumsum()]] = sample.influence
-    return series
+def _places(overlap: Overlap, lags: int) -> Array:
+    """Each step's place within that span."""
+    spacing = overlap.grid[0]
+    return np.arange(overlap.n) if spacing is None else np.r_[0, np.minimum(spacing, lags + 1).cumsum()]
 
 
 def _fill_changes(out: Array, rows: Array, first: int, window: int) -> None:
@@ -44,8 +41,19 @@ def _fill_changes(out: Array, rows: Array, first: int, window: int) -> None:
     out[:, wait + both : wait + leaving.shape[1]] -= leaving[:, both:]
 
 
-def _bartlett(series: Array, lags: int) -> Array:
+def _across_gaps(series: Array, places: Array, window: int) -> Array:
+    """A moving sum changes only where a value enters or leaves, so empty steps cost nothing."""
+    edges = np.r_[places, places + window]
+    order = np.argsort(edges, kind="stable")
+    sums = np.cumsum(np.hstack([series, -series]).take(order[:-1], axis=1), axis=1)
+    return np.asarray(sums**2 @ (np.diff(edges[order]) / window))
+
+
+def _bartlett(sample: Sample, lags: int) -> Array:
     """The Bartlett-weighted sum of cross products, which is the mean square of moving sums: O(n) at any lag."""
+    series = sample.influence
+    if sample.overlap.grid[0] is not None:
+        return _across_gaps(series, _places(sample.overlap, lags), lags + 1)
     window, length = lags + 1, _RUN * math.ceil((series.shape[1] + lags) / _RUN)
     width = min(length, _CHUNK)
     buffer, total = np.empty((_CHUNK // width, width)), np.zeros(len(series))
@@ -100,15 +108,17 @@ class NeweyWest:
         overlap = sample.overlap
         if self.lags is None:
             check_enough(overlap)
-            lags = math.ceil(default_window(overlap) * _span(overlap, overlap.grid[1] - 1) / overlap.n) - 1
+            spacing, longest = overlap.grid
+            usual_gap = longest if spacing is None else max(longest, int(np.median(spacing)))
+            lags = math.ceil(default_window(overlap) * _span(overlap, usual_gap - 1) / overlap.n) - 1
         else:
             lags = int(self.lags)
-        series = _with_gaps(sample, lags)
-        df, scale = fixed_b((lags + 1) / series.shape[1]) if self.critical_values == "fixed-b" else (math.inf, 1.0)
+        span = _span(overlap, lags)
+        df, scale = fixed_b((lags + 1) / span) if self.critical_values == "fixed-b" else (math.inf, 1.0)
         name = (
             f"Newey-West (Bartlett kernel, {lags} lags, no small-sample factor, {self.critical_values} critical values)"
         )
-        return Spread(_root(_bartlett(series, lags), sample), df, name, scale, lags == 0)
+        return Spread(_root(_bartlett(sample, lags), sample), df, name, scale, lags == 0)
 
 
 @dataclass(frozen=True)
@@ -129,13 +139,12 @@ class HansenHodrick:
 
     def spread(self, sample: Sample) -> Spread:
         h = sample.overlap.grid[1]
-        series = _with_gaps(sample, h - 1)
-        n = series.shape[1]
+        n = _span(sample.overlap, h - 1)
         if h >= n:
             raise NoAnswer(f"horizon must be shorter than the sample's {n:,} steps; got {h:,}. Use more data.")
-        total = _bartlett(series, h - 1)
+        total = _bartlett(sample, h - 1)
         if self.kernel == "truncated" and h > 1:  # a rectangle is the difference of two triangles
-            total = h * total - (h - 1) * _bartlett(series, h - 2)
+            total = h * total - (h - 1) * _bartlett(sample, h - 2)
         harvey = math.sqrt((n + 1 - 2 * h + h * (h - 1) / n) / n)
         name = f"Hansen-Hodrick ({self.kernel} kernel, {h - 1} lags, Harvey's factor, t critical values)"
         return Spread(_root(total, sample), sample.overlap.n - 1, name, 1 / harvey)
@@ -167,12 +176,13 @@ class Kernel:
         if self.prewhiten:
             estimator, settings = var.PreWhitenedRecolored, settings | {"lags": 1, "kernel": self.kernel}
         _span(sample.overlap, int(self.bandwidth or 0))
-        series = _with_gaps(sample, max(int(self.bandwidth or 0), min(sample.overlap.grid[1], sample.overlap.n) - 1))
-        fits = [estimator(column, **settings) for column in series]
+        reach = max(int(self.bandwidth or 0), min(sample.overlap.grid[1], sample.overlap.n) - 1)
+        places = _places(sample.overlap, reach)
+        fits = [estimator(np.bincount(places, column), **settings) for column in sample.influence]
         total = np.full(len(fits), np.nan)
         for row, fit in enumerate(fits):
             with suppress(ValueError):  # arch refuses to prewhiten a unit root
-                total[row] = fit.cov.long_run.item() * series.shape[1]
+                total[row] = fit.cov.long_run.item() * (places[-1] + 1)
         how = "prewhitened, " * self.prewhiten + "normal critical values"
         described = [f"{self.kernel} kernel (bandwidth {fit.bandwidth:.4g}, {how})" for fit in fits]
         return Spread(_root(total, sample), math.inf, described, assumes_independence=self.bandwidth == 0)

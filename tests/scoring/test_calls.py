@@ -187,3 +187,29 @@ def test_arrays_are_never_modified(rng, order):
         ovs.mean(values, horizon=2)
         ovs.score(one + 1, values, lambda y, p: p, horizon=2)
     assert (x == before).all() and (one == before[:, 0]).all()
+
+
+def test_rounding_noise_in_a_demeaned_panel_is_not_a_finding(panel):
+    ranks = panel.groupby("date").y.rank(pct=True) - 7 / 12
+    with pytest.raises(ValueError, match="constant"):
+        ovs.mean(ranks, labels=ovs.Labels(panel.date, horizon=5))
+
+
+def test_a_constant_column_leaves_the_others_bootstrap_alone(rng):
+    (y, p), options = rng.normal(size=(2, 200)), {"horizon": 3, "method": ovs.BlockBootstrap(n_resamples=99)}
+    assert ovs.score(y, np.c_[p, 0 * p], "sharpe", **options).high[0] == pytest.approx(
+        ovs.score(y, p, "sharpe", **options).high
+    )
+
+
+def test_index_levels_pair_by_name_and_dates_are_not_scores(rng, panel):
+    y = pd.Series(rng.normal(size=100), pd.MultiIndex.from_product([range(10)] * 2, names=["t", "id"]))
+    with pytest.raises(ValueError, match="constant"):
+        ovs.mean(y, baseline=y.swaplevel().sort_index(), horizon=1)
+    with pytest.raises(ValueError, match="real numbers"):
+        ovs.mean(pl.from_pandas(panel[["date", "y"]]), horizon=5)
+
+
+def test_sensitivity_at_a_very_high_level(rng):
+    table = ovs.sensitivity(ovs.mean(rng.normal(size=100), horizon=2, confidence_level=0.9999))
+    assert table["method"].str.contains("200,00").any()

@@ -64,3 +64,18 @@ def test_refusals(options, message):
 def test_folds_are_long_from_five_horizons(rng):
     methods = [ovs.fold_mean(rng.normal(size=30), horizon=20, test_size=size).method for size in (99, 100)]
     assert [method.split()[0] for method in methods] == ["calibrated,", "t"]
+
+
+def test_negated_losses_get_their_sign_back(panel):
+    cv, X = ovs.WalkForward(4, labels=ovs.Labels(panel.date, horizon=5)), panel[["good", "noise"]]
+    good, bad = (cross_validate(Ridge(), X[[name]], panel.y, cv=cv, scoring="neg_mean_squared_error") for name in X)
+    assert ovs.fold_mean(good, cv=cv, metric="mse").value == pytest.approx(-good["test_score"].mean())
+    assert ovs.fold_mean(good, baseline=bad, cv=cv, metric="mse").better == "scores"
+    with pytest.raises(ValueError, match="not negated"):
+        ovs.fold_mean(good["test_score"], cv=cv, metric="mse")
+
+
+@pytest.mark.parametrize("option", [{"horizon": 1}, {"test_size": 200}])
+def test_arguments_may_not_contradict_the_splitter(rng, option):
+    with pytest.raises(ValueError, match="contradicts"):
+        ovs.fold_mean(rng.normal(size=40), cv=ovs.WalkForward(40, test_size=5, horizon=20), **option)

@@ -38,3 +38,22 @@ def test_panels_and_randomness(panel):
     assert not ovs.check_lookahead(lambda x: x.select(pl.col("y").shift(-1)), pl.from_pandas(panel), time="date").passed
     with pytest.raises(ValueError, match="Seed it"):
         ovs.check_lookahead(lambda x: np.random.default_rng().random(len(x)), panel)
+
+
+def test_a_backward_fill_of_a_warm_up_or_of_one_columns_gaps(rng):
+    frame = pd.DataFrame(rng.normal(size=(1000, 2)), columns=["a", "b"])
+    assert not ovs.check_lookahead(lambda f: f.rolling(20).mean().bfill(), frame).passed
+    frame.loc[frame.index % 50 > 0, "b"], frame.loc[[50, 500], "a"] = np.nan, np.nan
+    assert ovs.check_lookahead(lambda f: f.assign(a=f.a.bfill(), b=f.b.ffill()), frame).column == "a"
+    assert ovs.check_lookahead(lambda f: f.ffill(), frame).passed
+
+
+def test_causal_panel_code_passes_whatever_its_output_order(panel):
+    assert ovs.check_lookahead(lambda f: f.groupby("asset").y.rolling(5).mean(), panel, time="date").passed
+    assert not ovs.check_lookahead(
+        lambda f: f.groupby("asset").y.rolling(5, center=True).mean(), panel, time="date"
+    ).passed
+    assert ovs.check_lookahead(lambda f: f.swaplevel().sort_index(), panel.set_index(["date", "asset"])).passed
+    assert ovs.check_lookahead(lambda t: t.select(["y"]), pl.from_pandas(panel).to_arrow(), time="date").passed
+    with pytest.raises(ValueError, match="reorders"):
+        ovs.check_lookahead(lambda f: f.sort("asset", "date"), pl.from_pandas(panel), time="date")

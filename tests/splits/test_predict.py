@@ -68,3 +68,26 @@ def test_probabilities_and_failures(panel):
     assert found["prediction"].between(0, 1, inclusive="neither").all()
     with pytest.raises(ValueError, match="'ridge' failed in fold 1.*NaN"):
         ovs.cross_predict({"ridge": Ridge()}, panel[["good"]].mask(panel.fold == 2, axis=0), panel.y, cv)
+
+
+def test_the_outcomes_index_pairs_an_array_of_features(panel):
+    cv, other = ovs.WalkForward(3, labels=ovs.Labels(panel.date, horizon=5)), panel.sort_values(["asset", "date"])
+    found, expected = (ovs.cross_predict(Ridge(), each[["good"]].to_numpy(), each.y, cv) for each in (other, panel))
+    assert found["prediction"].sort_index().to_numpy() == pytest.approx(expected["prediction"].to_numpy())
+    for train, test in cv.split(other[["good"]].to_numpy(), other.y):
+        assert other.end.iloc[train].max() <= other.date.iloc[test].min()
+
+
+def test_unresolved_labels_leave_probabilities_as_they_are(rng):
+    X, unresolved = rng.normal(size=(300, 1)), np.where(np.arange(300) < 295, 0, np.nan)
+    labels = ovs.Labels(range(300), end=np.arange(300) + 5 + unresolved, nan_policy="omit")
+    found = ovs.cross_predict(LogisticRegression(), X, (X[:, 0] > 0) + unresolved, ovs.WalkForward(3, labels=labels))
+    assert found["prediction"].nunique() == len(found.table)
+
+
+def test_the_tables_labels_follow_its_rows(panel):
+    cv = ovs.WalkForward(3, labels=ovs.Labels(panel.set_index("date").index, horizon=5))
+    found = ovs.cross_predict(Ridge(), panel[["good"]].to_numpy(), panel.y.to_numpy(), cv)
+    tables = found.table, found.table.sample(frac=1, random_state=0)
+    first, second = (ovs.score(each.y, each.prediction, "mse", labels=found.labels).high for each in tables)
+    assert first == pytest.approx(second)

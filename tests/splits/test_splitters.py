@@ -150,3 +150,34 @@ def test_labels_that_could_be_misread_are_refused():
             folds(ovs.PurgedKFold(embargo=5, labels=ovs.Labels(digits[:-2], end=digits[2:])))
     with pytest.raises(ValueError, match="contradicts"):
         ovs.cross_predict(Ridge(), pd.DataFrame({"x": 1.0}, days), range(100), ovs.WalkForward(horizon=9), horizon=1)
+
+
+def test_a_third_index_level_does_not_hide_a_suspension(panel):
+    rows = panel[(panel.asset != "B") | ~panel.index.isin(range(180, 700))].assign(sector="tech")
+    labels, X = (
+        ovs.Labels(rows.date.to_numpy(), horizon=5, entity=rows.asset.to_numpy()),
+        rows.set_index(["date", "sector", "asset"]),
+    )
+    assert ovs.audit_splitter(labels, list(ovs.WalkForward(2, horizon=5).split(X))).passed
+
+
+def test_labels_of_other_dates_are_refused():
+    days = pd.bdate_range("2020-01-01", periods=100)
+    cv = ovs.WalkForward(2, labels=ovs.Labels(days.repeat(3).to_numpy(), horizon=5))
+    assert len(list(cv.split(pd.Series(0, days.shift(5).repeat(3))))) == 2
+    with pytest.raises(ValueError, match="other dates"):
+        next(cv.split(pd.Series(0, days[:30].repeat(10))))
+
+
+def test_an_embargo_counts_whole_days_at_any_time_of_day():
+    days = pd.bdate_range("2020-01-01", periods=30)
+    labels = ovs.Labels(days[:15] + pd.Timedelta("16h"), horizon=2, calendar=days)
+    assert list(ovs.audit_split(labels, range(6, 15), [3, 4, 5], embargo=2).embargoed) == [7, 8]
+    assert list(list(ovs.PurgedKFold(5, embargo=2, labels=labels).split())[1][0]) == [0, 1, *range(9, 15)]
+
+
+def test_a_closed_end_on_the_last_step_is_not_rounded_down():
+    days = pd.bdate_range("2020-01-01", periods=55)
+    end = days[5:].to_list()
+    end[43] = days[49]
+    assert list(ovs.audit_split(ovs.Labels(days[:50], end=end, closed="both"), [43], [49]).purged) == [43]

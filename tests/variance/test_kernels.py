@@ -76,3 +76,16 @@ def test_benchmarks(rng):
     assert ovs.mean(x, horizon=20, method=ovs.Analytic()).effective_n == pytest.approx(
         ovs.effective_sample_size(600, 20)
     )
+
+
+@given(st.lists(st.integers(1, 40), min_size=8, max_size=30), st.integers(0, 7), st.booleans())
+def test_gaps_of_any_length_keep_their_place(gaps, lags, by_calendar):
+    steps = np.cumsum(gaps)
+    x, full = np.sin(np.arange(len(steps)) ** 2), np.full(steps[-1] + 1, np.nan)
+    full[steps] = x
+    values, options = full, {"horizon": 1, "nan_policy": "omit"}
+    if by_calendar:
+        values, options = x, {"labels": ovs.Labels(steps, horizon=1, calendar=range(len(full)))}
+    weights = np.maximum(1 - np.abs(steps[:, None] - steps) / (lags + 1), 0)
+    expected = np.sqrt((x - x.mean()) @ weights @ (x - x.mean())) / len(x)
+    assert ovs.mean(values, method=ovs.NeweyWest(lags), **options).standard_error == pytest.approx(expected)
