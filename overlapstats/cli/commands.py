@@ -27,7 +27,7 @@ def _labels(arguments: dict[str, Any]) -> Any:
     time, horizon, end, entity = (arguments[name] for name in ("time", "horizon", "end", "entity"))
     return recognise(
         table, Layout(None, time, horizon, end, entity, None, arguments["closed"]), index_roles(frame)
-    ).labels(table)
+    ).labels(table, omit=True)
 
 
 def demo(
@@ -147,7 +147,9 @@ def ess(
 
     if file is not None and n is None:
         labels = _labels(context.params)
-        n, size, text = len(labels), labels.effective_sample_size(), repr(labels)
+        known = labels if labels.known is None else labels[labels.known]
+        n, size, text = len(known), known.effective_sample_size(), repr(known)
+        text += f"; {len(labels) - n:,} rows with no end are left out" * (n < len(labels))
     elif file is None and n is not None and horizon is not None:
         size = ovs.effective_sample_size(n, horizon + (closed == "both"))
         text = f"{n:,} labels of {horizon:,} steps, worth {size:,.1f} independent labels (overlap alone)"

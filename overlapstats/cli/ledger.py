@@ -55,10 +55,13 @@ def record(
     params: Annotated[str, Option(metavar="JSON", help="Its parameters.")] = "{}",
 ) -> None:
     """Record one trial."""
+    from overlapstats.ledger.entries import trial_entry
+
     try:
         parameters = json.loads(params)
     except ValueError as error:
         raise ValueError(f'--params must be JSON, such as {{"alpha": 1}}; got {params!r} ({error}).') from None
+    trial_entry(family, name, pvalue, parameters, value)  # so that a mistake creates no file
     with ovs.Ledger(path) as ledger:
         ledger.family(family).record(name, pvalue, value=value, params=parameters)
     print(plain(f"recorded {name} in family {family}"))
@@ -102,7 +105,7 @@ def audit(
     family: FamilyName = None,
     method: Annotated[str, Option(metavar="NAME", help="holm, bonferroni, hochberg, bh or by.")] = "holm",
     require: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Exit with 1 unless it survives, and any holdout holds.")
+        list[str] | None, Option(metavar="NAME", help="Exit with 1 unless it survives, in an intact ledger.")
     ] = None,
     format: o.Format = o.Form.table,
     report: o.Report = None,
@@ -110,14 +113,12 @@ def audit(
     """Adjust a family's p-values for every attempt."""
     with ovs.Ledger(path, create=False) as ledger:
         found = _family(ledger, family).audit(method)
+        objection = require and (ledger.verify().problem or found.objection(require))
     if report:
         found.report(report)
     o.show(found, found.to_frame(), format)
-    if missing := sorted(set(require or ()) - set(found.survivors)):
-        print(plain(f"required, but not a survivor: {', '.join(missing)}"), file=sys.stderr)
-        raise Exit(1)
-    if require and (found.holdout or "").startswith(("failed", "spent")):
-        print(plain(f"required, but the holdout is {found.holdout}"), file=sys.stderr)
+    if objection:
+        print(plain(f"required, but {objection}"), file=sys.stderr)
         raise Exit(1)
 
 

@@ -9,6 +9,10 @@ from pandas.tseries.api import guess_datetime_format
 
 from overlapstats.clock import date_format
 
+# Spellings that pandas does not guess.
+_UNGUESSED = ["%b %Y", "%B %Y", "%b-%Y", "%m/%Y", "%m-%Y"]
+_UNGUESSED += [f"{day}/%Y %I:%M{seconds} %p" for day in ("%m/%d", "%d/%m") for seconds in ("", ":%S")]
+
 
 def _parse(cells: Any, pattern: str) -> Any:
     has_zone = cells.str.contains(r"\d:\d\d(?:\.\d+)?\s?(?:Z|UTC|[-+]\d\d:?\d*)$")
@@ -34,8 +38,9 @@ def _of_numbers(name: str, numbers: Any, pattern: str | None) -> Any:
             raise ValueError(
                 f"{where}, which may be a spreadsheet's serial date. Pass --date-format excel, or --date-format steps."
             )
-        for other, width in (("%y%m%d", 6), ("%d%m%Y", 8), ("%m%d%Y", 8), ("%m%Y", 6)):
-            if numbers.min() > 10 ** (width - 4) and _parse(digits.str.zfill(width), other).notna().all():
+        for other, width in (("%y%m%d", 6), ("%d%m%Y", 8), ("%m%d%Y", 8), ("%m%Y", 6), ("%y%m", 4)):
+            could_be = numbers.min() > 10 ** (width - 4) and numbers.max() > 100
+            if could_be and _parse(digits.str.zfill(width), other).notna().all():
                 raise ValueError(f"{where}, which may be a date. Pass --date-format {other}, or --date-format steps.")
     return numbers
 
@@ -43,21 +48,24 @@ def _of_numbers(name: str, numbers: Any, pattern: str | None) -> Any:
 def _of_text(name: str, cells: Any, pattern: str | None) -> Any:
     if pattern is not None:
         patterns = [pattern]
+    elif cells.str.fullmatch(r"\d{4}[- ]?[Qq][1-4]").all():
+        return _parse(cells.str[:4] + "-" + (3 * cells.str[-1].astype(int) - 2).astype(str), "%Y-%m")
     elif cells.iloc[0][:4].isdecimal():
-        patterns = ["ISO8601"]
+        patterns = ["ISO8601", "%YM%m"]
     else:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             guesses = [
                 guess_datetime_format(cell, dayfirst) for cell in cells.iloc[[0, -1]] for dayfirst in (False, True)
             ]
-        patterns = [each for each in dict.fromkeys(guesses) if each] or ["ISO8601"]
+        patterns = [each for each in dict.fromkeys(guesses) if each] or _UNGUESSED
     readings = {each: _parse(cells, each) for each in patterns}
     complete = {each: dates for each, dates in readings.items() if dates.notna().all()}
     if not complete:
         line = min(readings.values(), key=lambda dates: dates.isna().sum()).isna().idxmax()
+        kind = "like the others" if any(dates.notna().any() for dates in readings.values()) else "in a known format"
         raise ValueError(
-            f"Line {line}: column {name!r} holds {cells[line]!r}, which is not a date like the others. Correct it, "
+            f"Line {line}: column {name!r} holds {cells[line]!r}, which is not a date {kind}. Correct it, "
             "pass --date-format (such as %d/%m/%y), or drop notes at the end with --skip-footer."
         )
     (first, dates), *others = complete.items()

@@ -15,12 +15,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from overlapstats.clock import date_format
+from overlapstats.frames.cluster import first_rows, is_on_cluster
 from overlapstats.frames.dates import read_dates
 from overlapstats.frames.layout import lookup
 from overlapstats.inputs import require
 
 _MISSING = ["", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "nat"]
 _TOTAL = re.compile(r"(grand )?(total|sum|mean|average|overall)s?:?", re.IGNORECASE)
+# Only for tables without times: elsewhere these may be tickers.
+_SUMMARY = re.compile(
+    r"(total|sum|mean|av[eg]\w*|overall|all|median|min|max|s[de]m?|st\w*d\w*|count)\b\D*", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,10 @@ class Dialect:
     skip_rows: int = 0
     skip_footer: int = 0
     date_format: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal == self.thousands:
+            raise ValueError(f"--thousands and --decimal must differ; both are {self.decimal!r}. Pass both flags.")
 
 
 def _header(lines: list[str], dialect: Dialect) -> tuple[str, int, list[list[str]]]:
@@ -72,14 +82,38 @@ def _check_sample(rows: list[list[str]], line: int, dialect: Dialect, is_first: 
             )
 
 
-def _ends_with_total(frame: Any, has_times: bool) -> bool:
+def _total_rows(frame: Any, has_keys: bool) -> int:
+    """How many rows at the end sum up the others."""
     totals = [cell for cell in frame.iloc[-1, :3] if _TOTAL.fullmatch(str(cell).strip())]
-    if totals:
-        return not frame.iloc[:-1, :3].isin(totals).any(axis=None)  # an entity may be called Total
-    # Fold scores have no times whose absence would give an unlabelled total away.
-    keys = frame.iloc[:-1, 0]
-    is_key = keys.notna().all() and (keys.dtype.kind != "f" or (keys % 1 == 0).all())
-    return bool(not has_times and is_key and pd.isna(frame.iloc[-1, 0]))
+    named = bool(totals) and not frame.iloc[:-1, :3].isin(totals).any(axis=None)  # an entity may be called Total
+    if has_keys:
+        return int(named)
+    # Fold scores have no times whose absence would give a summary away, so their first column must.
+    first = frame.iloc[:, 0]
+    cells = first.astype(object).where(first.notna(), "").astype(str).str.strip()
+    summary = (cells == "") | cells.str.fullmatch(_SUMMARY)
+    if first.dtype.kind == "f" and (first.dropna() % 1 != 0).any():  # scores, not the folds' numbers
+        return int(named)
+    if (numbered := cells.str.contains(r"\d")).iloc[:2].all():
+        summary |= ~numbered & ~cells.str.lower().isin(_MISSING)
+    count = int(summary[::-1].cummin().sum())
+    return count if 0 < count == summary.sum() < len(frame) else int(named)
+
+
+def _check_rows(text: str, sep: str, frame: Any, keys: list[str]) -> None:
+    """Refuse rows that pandas pads or merges without complaint, which shifts or loses their cells."""
+    for name in keys:
+        if broken := [cell for cell in frame[name].dropna().unique() if "\n" in cell]:
+            line = (frame[name] == broken[0]).idxmax()
+            raise ValueError(f"Line {line}: a quote in column {name!r} runs on over several lines. Close or remove it.")
+    named = [number for number, name in enumerate(frame, 1) if not name.startswith("Unnamed: ")]
+    if named and (suspects := set(frame.index[frame.iloc[:, named[-1] - 1].isna()])):
+        for line, row in enumerate(csv.reader(io.StringIO(text, newline=""), delimiter=sep, skipinitialspace=True), 1):
+            if len(row) < named[-1] and line in suspects:
+                raise ValueError(
+                    f"Line {line} has {len(row)} cells, but the header has {named[-1]}. Give an empty cell its "
+                    "separator, or drop notes at the end with --skip-footer."
+                )
 
 
 def _numbers(name: str, text: Any, dialect: Dialect) -> Any:
@@ -158,11 +192,28 @@ def _read_text(data: bytes, dialect: Dialect, text_columns: list[str]) -> Any:
     frame.index += header_line + 1
     frame = frame.dropna(how="all")
     frame = frame.iloc[: max(len(frame) - dialect.skip_footer, 0)]
-    if len(frame) > 1 and _ends_with_total(frame, bool(as_text)):
-        raise ValueError(f"Line {frame.index[-1]} is a total, not an observation. Pass --skip-footer 1.")
+    if len(frame) > 1 and (count := _total_rows(frame, bool(as_text))):
+        raise ValueError(
+            f"Line {frame.index[-count]} is a total or summary, not an observation. Pass --skip-footer {count}."
+        )
+    _check_rows(text, sep, frame, as_text)
     for name in frame.columns[[dtype.kind not in "fiub" for dtype in frame.dtypes]]:
         frame[name] = frame[name].str.strip() if name in as_text else _numbers(name, frame[name], dialect)
     return frame.rename_axis(None)
+
+
+def _read_folder(path: str) -> Any:
+    parts = sorted(
+        part for part in Path(path).rglob("*") if part.suffix.lower() in (".parquet", ".parq", ".pq") and part.is_file()
+    )
+    if not parts:
+        raise ValueError(f"The folder {path} holds no Parquet files. Pass a file, or a folder of them.")
+    dask, parquet = require("dask.dataframe", "dask"), require("pyarrow.parquet", "dask")
+    first = set(parquet.read_schema(parts[0]).names)
+    for part in parts[1:]:  # Dask would take the first file's columns for all
+        if odd := sorted(first.symmetric_difference(parquet.read_schema(part).names) - {"__index_level_0__"}):
+            raise ValueError(f"{parts[0]} and {part} differ in column {odd[0]!r}. Give every file the same columns.")
+    return dask.read_parquet(path, parquet_file_extension=tuple({part.suffix for part in parts}))
 
 
 def read_table(path: str, dialect: Dialect, text_columns: tuple[str | None, ...] = ()) -> Any:
@@ -171,9 +222,7 @@ def read_table(path: str, dialect: Dialect, text_columns: tuple[str | None, ...]
     A text file's index is its line numbers. `text_columns` are left as text.
     """
     if path != "-" and Path(path).is_dir():
-        if not any(Path(path).rglob("*.parq*")):
-            raise ValueError(f"The folder {path} holds no Parquet files. Pass a file, or a folder of them.")
-        return require("dask.dataframe", "dask").read_parquet(path)
+        return _read_folder(path)
     data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
     if data.startswith(b"PAR1"):
         require("pyarrow", "parquet")
@@ -190,11 +239,18 @@ def read_table(path: str, dialect: Dialect, text_columns: tuple[str | None, ...]
 def read_rows(path: str, dialect: Dialect, time: str | None, end: str | None, entity: str | None) -> Any:
     """A table of labelled rows, with its times read."""
     frame = read_table(path, dialect, (time, end, entity, "cutoff", "ds"))
-    if not isinstance(frame, pd.DataFrame):
-        return frame
     table = dict.fromkeys(frame.columns)
     starts = {lookup(table, name) for name in (time, "cutoff", "datetime") if time} - {None}
     ends = {lookup(table, name) for name in (end, "t1", "ds" if lookup(table, "cutoff") else None)} - {None}
+    if is_on_cluster(frame):
+        for name in starts | ends:
+            if frame[name].dtype.kind in "iuf" or dialect.date_format:
+                head = first_rows(frame)[name].dropna()
+                # One reading for all partitions, settled on the first rows.
+                if pattern := dialect.date_format or date_format(head.to_numpy("int64")):
+                    meta = read_dates(head, pattern).iloc[:0].rename(name)
+                    frame[name] = frame[name].map_partitions(read_dates, pattern, name not in starts, meta=meta)
+        return frame
     others = frame.drop(columns=[*starts, *ends]).select_dtypes("number")
     if len(frame) == 0 or (others.isna().all(axis=None) and others.shape[1] > 1):
         raise ValueError(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -82,9 +83,10 @@ def column(table: Table, role: str, name: Any) -> Any:
 
 def _kind(values: Any) -> str:
     kind = getattr(getattr(values, "dtype", None), "kind", None) or np.asarray(values[:100]).dtype.kind
-    if kind == "O" and not isinstance(np.asarray(values[:1])[0], str):
-        held = pd.api.types.infer_dtype(np.asarray(values))
-        return "f" if held in ("floating", "mixed-integer-float", "decimal", "integer", "boolean") else "O"
+    if kind == "O":  # a stray text cell must not hide a column of numbers: reading it will name that cell
+        cells = np.asarray(values[:: max(len(values) // 200, 1)])
+        held = [isinstance(cell, Number | np.bool_) for cell in cells[~pd.isna(cells)]]
+        return "f" if 2 * sum(held) > len(held) else "O"
     return str(kind)
 
 
@@ -174,16 +176,16 @@ def choose_models(table: Table, layout: Layout) -> Layout:
     """Take the named models, or else every numeric column that has no other role, and say which were passed over."""
     models, baseline = layout.models, layout.baseline
     roles = {layout.y, layout.time, layout.end, layout.entity, layout.fold, layout.weights}
+    if layout.y is not None:
+        floats(f"y, column {layout.y!r},", table[layout.y][:1000])
     if models is not None:
         chosen = {name: column(table, "models", name) for name in ([models] if isinstance(models, str) else models)}
     else:
         others = [name for name in table if name not in roles]
         chosen = {name: name for name in others if _is_model(table, layout, name)}
-        # A saved index, and text, are not worth a mention.
+        # A saved index is not worth a mention.
         if passed := [
-            str(name)
-            for name in others
-            if name not in chosen and _kind(table[name]) in "fiub" and not re.match(r"Unnamed: |index$|$", str(name))
+            str(name) for name in others if name not in chosen and not re.match(r"Unnamed: |index$|$", str(name))
         ]:
             shown = ", ".join(passed[:6]) + f" and {len(passed) - 6} more" * (len(passed) > 6)
             layout = replace(layout, notes=(*layout.notes, f"not taken as models: {shown}"))

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from overlapstats.estimate import Estimate
 from overlapstats.flags import GLOSSARY, episode
 from overlapstats.frames import describe
@@ -76,9 +78,10 @@ def sections(
     trials: list[Any] = []
     for name, each in scores.items():
         height = 1.3 + 0.27 * min(len(each.own.results), 30)
+        drawn = [one for one in (describe.tested(each), each.own) if np.isfinite(one.value).any()][:1]
         verdicts += [
             describe.verdict(name, scores, table),
-            figure(plots.intervals, describe.tested(each), height=height),
+            *(figure(plots.intervals, one, height=height) for one in drawn),
         ]
         for estimate in filter(None, (each.own, each.differences)):
             trials += [

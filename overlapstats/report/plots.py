@@ -43,12 +43,15 @@ def _text(name: Any, width: int = 36) -> str:
 
 
 def _names(names: list[Any], width: int) -> list[str]:
-    """Several names as text. Long ones first lose the start and end that all share, so that they stay distinct."""
-    texts = [str(name) for name in names]
-    if len(set(texts)) > 1 and max(map(len, texts)) > width:
-        head, tail = (max(len(commonprefix([text[::way] for text in texts])) - 8, 0) for way in (1, -1))
-        texts = ["…" * bool(head) + text[head : len(text) - tail] + "…" * bool(tail) for text in texts]
-    return [_text(text, width) for text in texts]
+    """Several names as text. Long ones that begin alike lose the start and end they share, to stay distinct."""
+    texts, shown = [str(name) for name in names], []
+    for text in texts:
+        alike = {other for other in texts if other[: width // 2] == text[: width // 2] and len(other) > width}
+        if len(alike) > 1 and text in alike:
+            head, tail = (max(len(commonprefix([each[::way] for each in alike])) - 8, 0) for way in (1, -1))
+            text = "…" * bool(head) + text[head : len(text) - tail] + "…" * bool(tail)
+        shown.append(_text(text, width))
+    return shown
 
 
 def _quantity(estimate: Estimate) -> str:
@@ -207,7 +210,7 @@ def pvalues(table: Any, ax: Any = None, *, confidence_level: float = 0.95) -> An
     ax.set(yscale="log", xscale="log" if len(table) > 100 else "linear")
     if len(table) <= 100:
         ax.locator_params(axis="x", integer=True)
-    ax.legend(frameon=False, fontsize="small")
+    ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1), fontsize="small")
     return ax
 
 

@@ -18,6 +18,10 @@ def serial(frame):
     return csv(frame.assign(date=(frame.date - pd.Timestamp("1899-12-30")).dt.days))
 
 
+def monthly(frame):
+    return frame.assign(date=pd.date_range("2000", periods=150, freq="MS").repeat(6), end=None)
+
+
 SAME = {
     "clean": (csv, ""),
     "semicolons": (lambda f: csv(f, sep=";"), ""),
@@ -30,6 +34,12 @@ SAME = {
     "title": (lambda f: b"Results, final\n\n" + csv(f), ""),
     "YYYYMMDD": (lambda f: csv(f, date_format="%Y%m%d"), ""),
     "YYYYMM": (lambda f: csv(f.assign(date=200001 + f.index // 72 * 100 + f.index // 6 % 12)), ""),
+    "YYYYMMDDHH": (lambda f: csv(f.assign(date=2021010410 + f.index // 36 * 100 + f.index // 6 % 6)), ""),
+    "YYMM": (lambda f: csv(f.assign(date=7001 + f.index // 72 * 100 + f.index // 6 % 12)), "--date-format %y%m"),
+    "quarters": (lambda f: csv(f.assign(date=pd.period_range("1970", periods=150, freq="Q").repeat(6))), ""),
+    "month names": (lambda f: csv(monthly(f), date_format="%b %Y"), ""),
+    "months with a slash": (lambda f: csv(monthly(f), date_format="%m/%Y"), ""),
+    "twelve-hour clock": (lambda f: csv(f, date_format="%m/%d/%Y %I:%M %p"), ""),
     "integer steps": (lambda f: csv(f.assign(date=20000 + f.index // 6)), ""),
     "day first": (lambda f: csv(f, date_format="%d/%m/%Y"), ""),
     "month first": (lambda f: csv(f, date_format="%m/%d/%Y"), ""),
@@ -74,6 +84,13 @@ def test_the_clean_result_or_a_message_with_the_line_and_flag(run, panel, name):
         ("date,asset,y,good\n011995,a,1,2\n121995,a,2,1\n", "Line 2.*--date-format"),
         ("0.1,0.5\n0.2,0.4\n", "Line 1 holds numbers"),
         ("fold,r2\n0,0.1\n1,0.2\n,0.3\n", "Line 4 is a total"),
+        ("fold,r2\nFold 1,0.1\nFold 2,0.2\nMean,0.15\nStd,0.1\n", "Line 4 is a total.*--skip-footer 2"),
+        ("fold,r2\nearly,0.1\nlate,0.2\nAvg,0.15\n", "Line 4 is a total"),
+        ("fold,r2\n0,0.1\n1,0.2\n,0.15\n,0.1\n", "Line 4 is a total.*--skip-footer 2"),
+        ("date,asset,y,good\n1,a,1,2\n2,a,3\n3,a,1,\n", "Line 3 has 3 cells"),
+        ('date,asset,y,good\n1,"a,1,2\n2,"a,1,3\n3,a,1,1\n', "Line 2: a quote"),
+        ("date,asset,y,good\n202151,a,1,2\n202152,a,1,3\n202201,a,2,1\n", "read as dates"),
+        ("date,asset,y,good\n1,a,up,up\n2,a,down,up\n", "y, column 'y'.*classes as numbers"),
         ("date,y,y\n1,2,3\n", "several columns"),
         ("\ufefftrade_date,ic,ic_mean\n2023-04-21,,\n", "no values"),
         ("date,asset,y,good\n", "no values"),
@@ -91,3 +108,26 @@ def test_a_model_of_true_and_false_survives_an_empty_row(run, panel):
     Path("f").write_bytes(csv(panel.assign(y=panel.y > 0, good=panel.good > 0).drop(columns="noise")) + b"\n")
     (row,) = json.loads(run("evaluate f --horizon 5 --metric accuracy --format json")[1])
     assert row["value"] == pytest.approx(((panel.y > 0) == (panel.good > 0)).mean())
+
+
+def test_an_empty_last_cell_is_a_missing_value(run, panel):
+    Path("f").write_bytes(csv(panel.assign(good=panel.good.mask(panel.index == 7)).drop(columns="noise")))
+    assert json.loads(run(COMMAND)[1])[0]["n"] == 899
+
+
+def test_a_folder_is_read_whole_or_refused(run, panel):
+    Path("f").mkdir()
+    digits = panel.assign(date=panel.date.dt.strftime("%Y%m%d").astype(int))
+    digits[:400].to_parquet("f/a.parquet")
+    digits[400:].to_parquet("f/b.PARQUET")
+    expected = ovs.score(panel.y, panel.good, "mse", labels=ovs.Labels(panel.date, horizon=5))
+    assert json.loads(run(COMMAND)[1])[0]["high"] == pytest.approx(expected.high)
+    digits[:400].drop(columns="noise").to_parquet("f/a.parquet")
+    assert "differ in column 'noise'" in run(COMMAND)[2]
+
+
+def test_labels_with_no_end_are_left_out_of_sizes_and_splits(run, panel):
+    Path("f").write_bytes(csv(panel.assign(end=panel.end.mask(panel.index >= 870))))
+    (row,) = json.loads(run("ess f --end end --format json")[1])
+    assert row == {"n": 870, "effective_sample_size": pytest.approx(ovs.effective_sample_size(145, 5))}
+    assert run("splits f --end end")[0] == 0

@@ -132,3 +132,13 @@ def test_weights_and_models_on_different_rows(panel):
     calm = panel.y.abs() < 1  # the worse model looks better for having skipped the hard rows
     sentence = ovs.evaluate(panel.assign(good=panel.y / 2, noise=(0 * panel.y).where(calm)), horizon=5).sentence()
     assert "the best is good" in sentence and "different rows" in sentence
+
+
+def test_no_model_is_dropped_unseen_and_scores_stay_in_range(panel):
+    with pytest.raises(ValueError, match="'good'.*'err'"):
+        ovs.evaluate(panel.assign(good=panel.good.astype(object).mask(panel.index == 0, "err")), horizon=5)
+    assert "not taken as models: end, good" in repr(
+        ovs.evaluate(panel.assign(good="[0.65]"), horizon=5, entity="asset")
+    )
+    with pytest.raises(ValueError, match="from 0 to 1"):
+        ovs.evaluate(panel.assign(good=55 + panel.good), y=None, horizon=5, models="good", metrics="hit_rate")

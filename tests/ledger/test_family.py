@@ -3,6 +3,7 @@ import optuna
 import pandas as pd
 import pytest
 from joblib import Parallel, delayed
+from pandas.tseries.holiday import USFederalHolidayCalendar
 
 import overlapstats as ovs
 
@@ -201,3 +202,40 @@ def test_more_attempts_than_planned_count_and_the_bar_is_inclusive(ledger):
     family = ledger.family("f", n_trials=1, confidence_level=0.75)
     family.record_many({"a": 0.125, "b": 0.9})
     assert (family.audit().n_trials, family.audit().survivors) == (2, ["a"])
+
+
+def test_a_reversal_fails_the_holdout_and_a_partial_look_says_so(ledger, x):
+    family = ledger.family("f", holdout=("2020-09-01", "2021-02-03"))
+    family.record("a", ovs.mean(x[:"2020-08-01"], horizon=2))
+    assert not family.record_holdout("a", ovs.mean(x["2020-09-01":"2020-11-15"] - 2, horizon=2))
+    assert family.holdout.startswith("failed") and "only 50% of the period" in family.holdout
+
+
+def test_holidays_cannot_hide_a_label_that_reaches_the_holdout(ledger, rng):
+    days = pd.date_range(
+        "2019-01-01", "2022-06-30", freq=pd.offsets.CustomBusinessDay(calendar=USFederalHolidayCalendar())
+    )
+    family = ledger.family("f", holdout=("2022-01-03", "2022-06-30"))
+    scores = pd.Series(rng.normal(size=len(days)), days)[:"2021-10-07"]
+    with pytest.raises(ValueError, match="calendar="):
+        family.record("a", ovs.mean(scores, horizon=60))
+    family.record("earlier", ovs.mean(scores[:"2021-09-15"], horizon=60))
+    assert family.holdout == "unused"
+    family.record("a", ovs.mean(scores, labels=ovs.Labels(scores.index, horizon=60, calendar=days)))
+    assert family.holdout.startswith("spent")
+
+
+def test_rounding_makes_no_new_trial_and_a_long_parameter_does(ledger, x):
+    family, weights = ledger.family("f"), pd.Series(range(100))
+    for scores in (x, x * (1 + 1e-14)):
+        family.record("a", ovs.mean(scores, horizon=2), params={"weights": weights})
+    assert family.n_attempts == 1
+    family.record("a", ovs.mean(x, horizon=2), params={"weights": weights.replace(50, -1)})
+    family.record("a", ovs.mean(x * 1.0001, horizon=2), params={"weights": weights})
+    assert [each["weights"]["50"] for each in family.to_frame()["params"]] == [50, -1, 50]
+
+
+def test_an_optuna_choice_of_none_counts_once(ledger):
+    family, study = ledger.family("f"), optuna.create_study()
+    study.optimize(lambda trial: bool(trial.suggest_categorical("c", [None])), 3, callbacks=[family.optuna_callback])
+    assert family.record_many(study.trials_dataframe()) == 0

@@ -131,3 +131,14 @@ def test_export_and_import_lose_nothing(path, tmp_path, ending):
             file.write_bytes(file.read_bytes().replace(b"complete", b"failed"))
             with pytest.raises(ValueError, match="edited"):
                 copy.import_file(file)
+
+
+def test_a_drive_without_hard_links(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    monkeypatch.setattr("os.link", refuse)
+    with ovs.Ledger(tmp_path / "l.db") as ledger:
+        ledger.family("f").record("a", 0.01)
+        assert ledger.verify().entries == 2
+    assert [each.name for each in tmp_path.iterdir()] == ["l.db"]

@@ -87,3 +87,9 @@ def test_the_page_examines_the_model_that_the_verdict_names(panel, tmp_path):
     uneven = panel.assign(good=panel.y / 2, noise=(0 * panel.y).where(panel.y.abs() < 1))
     text = ovs.evaluate(uneven, horizon=5).report(tmp_path / "r.html").read_text("utf-8")
     assert "the best is good" in text and "For good, the most volatile" in text
+
+
+def test_long_names_stay_distinct_beside_a_short_one(rng):
+    names = ["naive", *(f"gbm_long_name_shared_by_all_depth={i}_lr=0.1_seed=1234567890" for i in range(5))]
+    estimate = ovs.mean(pd.DataFrame(rng.normal(size=(100, 6)), columns=names), horizon=2)
+    assert len({each.get_text() for each in ovs.plots.intervals(estimate, Figure().subplots()).get_yticklabels()}) == 6
