@@ -91,7 +91,11 @@ class Columns:
     def block(self, columns: slice) -> Array:
         """Some columns as one contiguous array, rows in `order`. A lone column pairs with every block."""
         part = self.data if len(self.names) == 1 else self.data[columns]
-        block = np.ascontiguousarray(part[0][None] if len(part) == 1 else part)
+        block = np.asarray(part[0][None] if len(part) == 1 else part)
+        if not block.flags.c_contiguous:  # NumPy transposes faster in pieces that fit the cache
+            source, block, size = block, np.empty(block.shape, block.dtype), max(2**17 // len(block), 512)
+            for first in range(0, block.shape[1], size):
+                block[:, first : first + size] = source[:, first : first + size]
         return block if self.order is None else block.take(self.order, axis=1)
 
     def take(self, rows: Array | None) -> "Columns":

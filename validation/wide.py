@@ -69,12 +69,15 @@ def _on_a_ledger(trials, folder):
     family, batch = ledger.family("f"), {f"trial {i}": p for i, p in enumerate(seeded("p").random(trials))}
     family.record_many(batch)
 
-    def fresh():
+    estimates = ovs.mean(label(seeded("estimates"), 250, 5, trials), horizon=5)
+
+    def fresh(batch):
         with ovs.Ledger(folder / f"{trials}-{next(counter)}.db") as other:
             other.family("f").record_many(batch)
 
     return {
-        "record_many, into a new ledger": fresh,
+        "record_many, p-values into a new ledger": lambda: fresh(batch),
+        "record_many, estimates with 250 scores each": lambda: fresh(estimates),
         "Holm audit": family.audit,
         "verify": ledger.verify,
         "open": lambda: ovs.Ledger(folder / f"{trials}.db").close(),

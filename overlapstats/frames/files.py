@@ -128,13 +128,17 @@ def _numbers(name: str, text: Any, dialect: Dialect) -> Any:
     looks = cells.str.fullmatch(r"[-+\u2212(]?[$€£]?\s?[-+]?[\d.,'\s\u00a0\u202f]*\d[.,]?([eE][-+]?\d+)?\s?[%$€£)-]?")
     if present.any() and (looks[present].mean() <= 0.5 or cells[present].str.fullmatch(r"\d+\.\d+\.\d+").all()):
         return pd.Series(cells.array.take(codes, allow_fill=True), text.index)
-    plain = cells.str.replace(dialect.thousands or "", "", regex=False).str.replace(dialect.decimal, ".", regex=False)
+    plain = (
+        cells.str.replace("\u2212", "-")
+        .str.replace(dialect.thousands or "", "", regex=False)
+        .str.replace(dialect.decimal, ".", regex=False)
+    )
     numbers = pd.to_numeric(plain.str.removesuffix("%").where(present), errors="coerce").astype(float)
     numbers /= np.where(cells.str.endswith("%"), 100, 1)
     if (bad := np.append(present & numbers.isna(), False)[codes]).any():
         cell = text.iloc[bad.argmax()]
-        remedy = "Correct the cell, or leave it empty"
-        if re.search(r"\d[,.'\s]\d", cell):
+        remedy = "Write it as a plain number, such as -0.5, or leave it empty"
+        if re.fullmatch(r"[-+\u2212]?\d+([,.'\s]\d+)+([eE][-+]?\d+)?\s?%?", str(cell).strip()):
             remedy = "Pass --decimal , for a decimal comma, or --thousands with the thousands separator"
         raise ValueError(
             f"Line {text.index[bad.argmax()]}: column {name!r} holds {cell!r}, which is not a number. {remedy}."
