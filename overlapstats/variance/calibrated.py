@@ -69,11 +69,11 @@ def log_growth(size: Any, error: Any, overlap: Overlap) -> Array:
 
     It is at most that of a count of one event, the most skewed that a mean can be.
     """
-    seen = size * np.maximum(size / 2.8, 1)  # a heavy tail shows only part of its skewness
+    seen = size * np.clip(size / 2.8, 1, 1.3)  # a heavy tail shows only part of its skewness
     return np.asarray(np.minimum(seen * error + _ramp(size, 0, 0.5) / overlap.independent, 1))
 
 
-def _skew(sample: Sample, error: Array) -> dict[str, Any]:
+def _skew(sample: Sample, error: Array, df: Array) -> dict[str, Any]:
     """The fields of `_Skewed`, or none if no row is one-sided. `error` is in standard deviations of a step.
 
     A sample that happens to lack its rare large values has both a low mean and a small error, but it keeps
@@ -93,7 +93,8 @@ def _skew(sample: Sample, error: Array) -> dict[str, Any]:
     growth = np.maximum(one_sided * log_growth(size, error, sample.overlap), 1e-100)
     crowding = one_sided * _ramp(size, 0, 0.5) * error / near
     # The second bound keeps a 95% limit from passing the near extreme.
-    return {"side": side, "growth": growth, "shrink": np.maximum(1 + crowding, 2.2 * crowding)}
+    shrink = np.maximum(1 + crowding, 1.1 * special.stdtrit(df, 0.975) * crowding)
+    return {"side": side, "growth": growth, "shrink": shrink}
 
 
 @dataclass(frozen=True)
@@ -122,5 +123,5 @@ class Calibrated:
         # Two models that differ more also differ more noisily, so the limit away from zero lies further out.
         reach = min((60 / sample.overlap.independent) ** 0.5, 1.5)
         outward = 0.0 if sample.gap is None else reach * sample.gap * error / (sample.gap**2 + error**2)
-        skew = _skew(sample, error / deviation)
+        skew = _skew(sample, error / deviation, df)
         return (_Skewed if skew else _Outward)(error, df, "calibrated", outward=outward, **skew)
