@@ -214,7 +214,8 @@ class Clock:
             return self.time(self.position(ticks) + sign * size) if size else ticks
         if not self.dated:
             raise ValueError(f"A length of {size!r} needs dates, but the times are integers. Give it in steps.")
-        if isinstance(size, pd.DateOffset) and not isinstance(size, pd.offsets.Tick):
+        in_days = isinstance(size, pd.DateOffset) and not isinstance(size, pd.offsets.Tick)
+        if in_days and not any(unit.endswith(("hours", "minutes", "seconds")) for unit in size.kwds):
             return self._on_the_wall(ticks, lambda local: local + sign * size)
         return np.asarray((self.show(ticks) + sign * size).as_unit("ns").asi8)
 
@@ -226,12 +227,16 @@ def is_dated(index: Any) -> bool:
 
 
 def _entities(index: Any, dates: int) -> Any:
-    """The first other level that tells a date's rows apart, or else all of them together."""
+    """The first complete level that tells a date's rows apart, or else all other levels together."""
     others = [number for number in range(index.nlevels) if number != dates]
+    if len(others) == 1:
+        return index.get_level_values(others[0])
+    if not others or index.get_level_values(dates).is_unique:
+        return None
     for number in others:
-        if len(others) == 1 or index.droplevel([each for each in others if each != number]).is_unique:
+        if index.codes[number].min() >= 0 and index.droplevel([each for each in others if each != number]).is_unique:
             return index.get_level_values(number)
-    return index.droplevel(dates).to_flat_index() if others else None
+    return index.droplevel(dates).to_flat_index()
 
 
 def split_index(index: Any, strict: bool = True) -> tuple[Any, Any]:

@@ -1,8 +1,10 @@
 """When each row's label starts, ends and becomes known."""
 
 import copy
+from dataclasses import replace
 from functools import cached_property
 from importlib.util import find_spec
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -201,10 +203,8 @@ class Labels:
             )
         if self.clock.dated and (dates := split_index(index, strict=False)[0]) is not None:
             ranks, (start, end, _) = distinct(read_times("index", dates)[0])[1], self.ticks
-            readings = (
-                self.clock.midnight(each) if by_day else each for by_day in (False, True) for each in (start, end)
-            )
-            if not any(np.array_equal(ranks, distinct(each)[1]) for each in readings):
+            by_day = map(self.clock.midnight, (start, end))
+            if not any(_rises_with(ranks, each) for each in chain((start, end), by_day)):
                 raise ValueError(
                     "labels and the data have other dates, or the same dates in another order, and no shared index "
                     "to pair them by. Build the labels from the data's own index."
@@ -243,7 +243,8 @@ class Labels:
         first, lengths = first if order is None else order[first], self.stop - self.step
         if lengths.min() < lengths.max():
             lengths = steps.typical(lengths if order is None else lengths[order])
-        return order, steps, Overlap.of(self.step[first], lengths, self._start[first], self.clock)
+        overlap = Overlap.of(self.step[first], lengths, self._start[first], self.clock)
+        return order, steps, overlap if self._end is None else replace(overlap, last_end=int(self._end.max()))
 
     def to_frame(self) -> Any:
         """Each row's start, end, availability and entity."""
@@ -261,6 +262,13 @@ class Labels:
             f"{len(self):,} labels of {span} step{'s' * (span != '1')} on {len(distinct(self.step)[0]):,} start steps, "
             f"worth {self.effective_sample_size():,.1f} independent labels (overlap alone)"
         )
+
+
+def _rises_with(ranks: Array, times: Array) -> bool:
+    """Whether rows of one rank share one time, and later ranks never have an earlier one."""
+    of_rank = np.empty(ranks.max() + 1, times.dtype)
+    of_rank[ranks] = times
+    return bool((of_rank[ranks] == times).all() and (of_rank[1:] >= of_rank[:-1]).all())
 
 
 def _column(values: Any) -> Any:

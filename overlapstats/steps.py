@@ -82,7 +82,7 @@ class Overlap:
     """The occupied steps of a sample and the length of the labels that start at each.
 
     `length` is one number or one per step. Without `positions` the steps are consecutive. Lags count in
-    `unit` positions, or in occupied steps if that is None.
+    `unit` positions, or in occupied steps if that is None. `last_end` is the latest end, if ends were given.
     """
 
     n: int
@@ -91,6 +91,7 @@ class Overlap:
     ticks: Array | None = None
     clock: Clock = field(default_factory=Clock)
     unit: int | None = 1
+    last_end: int | None = None
 
     @classmethod
     def of(cls, positions: Array, lengths: Array, ticks: Array, clock: Clock) -> "Overlap":
@@ -120,7 +121,10 @@ class Overlap:
         """The steps under a mask; the others become gaps."""
         length = self.length if isinstance(self.length, int) else self.length[kept]
         ticks = None if self.ticks is None else self.ticks[kept]
-        return replace(self, n=int(kept.sum()), length=length, positions=self.starts[kept], ticks=ticks)
+        last_end = self.last_end if kept[-1] else None
+        return replace(
+            self, n=int(kept.sum()), length=length, positions=self.starts[kept], ticks=ticks, last_end=last_end
+        )
 
     @cached_property
     def independent(self) -> float:
@@ -146,6 +150,12 @@ class Overlap:
         # A few long labels among short ones reach much further than their share of the variance suggests.
         reach = math.exp(covered @ np.log(covered) / covered.sum())
         return round(max(1.0, matched, reach), 4)
+
+    @cached_property
+    def usual_gap(self) -> int:
+        """The median number of lags from one occupied step to the next."""
+        spacing = self.grid[0]
+        return 1 if spacing is None else int(np.median(spacing))
 
     @cached_property
     def grid(self) -> tuple[Array | None, int]:

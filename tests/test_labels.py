@@ -130,3 +130,5 @@ def test_times_that_daylight_saving_skips():
     assert (ovs.Labels(noons, horizon=2, entity=["a"] * 10).to_frame().end[:-2] == noons[2:]).all()
     hours = pd.date_range("2024-03-09", periods=4, freq="h", tz="America/New_York")
     assert list(ovs.Labels(hours, horizon=pd.DateOffset(days=1)).to_frame().end.dt.hour) == [0, 1, 3, 3]
+    night = hours + pd.Timedelta(days=1)
+    assert (ovs.Labels(night, horizon=pd.DateOffset(hours=2)).to_frame().end == night + pd.Timedelta("2h")).all()

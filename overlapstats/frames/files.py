@@ -9,14 +9,14 @@ import warnings
 import zlib
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from overlapstats.clock import date_format
-from overlapstats.frames.cluster import first_rows, is_on_cluster
+from overlapstats.frames.cluster import is_on_cluster
 from overlapstats.frames.dates import read_dates
 from overlapstats.frames.layout import lookup
 from overlapstats.inputs import require
@@ -25,7 +25,8 @@ _MISSING = ["", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "nat"]
 _TOTAL = re.compile(r"(grand )?(total|sum|mean|average|overall)s?:?", re.IGNORECASE)
 # Only for tables without times: elsewhere these may be tickers.
 _SUMMARY = re.compile(
-    r"(total|sum|mean|av[eg]\w*|overall|all|median|min|max|s[de]m?|st\w*d\w*|count)\b\D*", re.IGNORECASE
+    r"(grand|total|sum|mean|average|avg|overall|all|median|min|max|sd|se|sem|std|stdev|standard|count)(?![a-z])",
+    re.IGNORECASE,
 )
 
 
@@ -91,13 +92,10 @@ def _total_rows(frame: Any, has_keys: bool) -> int:
     # Fold scores have no times whose absence would give a summary away, so their first column must.
     first = frame.iloc[:, 0]
     cells = first.astype(object).where(first.notna(), "").astype(str).str.strip()
-    summary = (cells == "") | cells.str.fullmatch(_SUMMARY)
     if first.dtype.kind == "f" and (first.dropna() % 1 != 0).any():  # scores, not the folds' numbers
         return int(named)
-    if (numbered := cells.str.contains(r"\d")).iloc[:2].all():
-        summary |= ~numbered & ~cells.str.lower().isin(_MISSING)
-    count = int(summary[::-1].cummin().sum())
-    return count if 0 < count == summary.sum() < len(frame) else int(named)
+    summary = cells.map(_SUMMARY.match).notna() | (cells == "")[::-1].cummin()[::-1]
+    return int(named) if summary.iloc[0] else int(summary.cummax().sum()) or int(named)
 
 
 def _check_rows(text: str, sep: str, frame: Any, keys: list[str]) -> None:
@@ -207,9 +205,8 @@ def _read_text(data: bytes, dialect: Dialect, text_columns: list[str]) -> Any:
 
 
 def _read_folder(path: str) -> Any:
-    parts = sorted(
-        part for part in Path(path).rglob("*") if part.suffix.lower() in (".parquet", ".parq", ".pq") and part.is_file()
-    )
+    names = re.compile(r"[^._].*\.(parquet|parq|pq)(\.(gzip|gz|snappy|zstd|zst|brotli|lz4))?", re.IGNORECASE)
+    parts = sorted(part for part in Path(path).rglob("*") if names.fullmatch(part.name) and part.is_file())
     if not parts:
         raise ValueError(f"The folder {path} holds no Parquet files. Pass a file, or a folder of them.")
     dask, parquet = require("dask.dataframe", "dask"), require("pyarrow.parquet", "dask")
@@ -217,7 +214,8 @@ def _read_folder(path: str) -> Any:
     for part in parts[1:]:  # Dask would take the first file's columns for all
         if odd := sorted(first.symmetric_difference(parquet.read_schema(part).names) - {"__index_level_0__"}):
             raise ValueError(f"{parts[0]} and {part} differ in column {odd[0]!r}. Give every file the same columns.")
-    return dask.read_parquet(path, parquet_file_extension=tuple({part.suffix for part in parts}))
+    frame = dask.read_parquet(path, parquet_file_extension=tuple({part.suffix for part in parts}))
+    return frame if frame.index.name in (None, *frame.columns) else frame.reset_index()
 
 
 def read_table(path: str, dialect: Dialect, text_columns: tuple[str | None, ...] = ()) -> Any:
@@ -240,6 +238,10 @@ def read_table(path: str, dialect: Dialect, text_columns: tuple[str | None, ...]
     return _read_text(data, dialect, [name.strip().casefold() for name in text_columns if name])
 
 
+def _translate(times: Any, cells: Any) -> Any:
+    return times.reindex(np.asarray(cells)).set_axis(cells.index).rename(cells.name)
+
+
 def read_rows(path: str, dialect: Dialect, time: str | None, end: str | None, entity: str | None) -> Any:
     """A table of labelled rows, with its times read."""
     frame = read_table(path, dialect, (time, end, entity, "cutoff", "ds"))
@@ -248,12 +250,10 @@ def read_rows(path: str, dialect: Dialect, time: str | None, end: str | None, en
     ends = {lookup(table, name) for name in (end, "t1", "ds" if lookup(table, "cutoff") else None)} - {None}
     if is_on_cluster(frame):
         for name in starts | ends:
-            if frame[name].dtype.kind in "iuf" or dialect.date_format:
-                head = first_rows(frame)[name].dropna()
-                # One reading for all partitions, settled on the first rows.
-                if pattern := dialect.date_format or date_format(head.to_numpy("int64")):
-                    meta = read_dates(head, pattern).iloc[:0].rename(name)
-                    frame[name] = frame[name].map_partitions(read_dates, pattern, name not in starts, meta=meta)
+            if frame[name].dtype.kind != "M":  # one reading for all partitions, from the distinct values
+                cells = np.asarray(frame[name].dropna().drop_duplicates().compute())
+                times = read_dates(pd.Series(cells, name=name), dialect.date_format).set_axis(cells)
+                frame[name] = frame[name].map_partitions(partial(_translate, times), meta=(name, times.dtype))
         return frame
     others = frame.drop(columns=[*starts, *ends]).select_dtypes("number")
     if len(frame) == 0 or (others.isna().all(axis=None) and others.shape[1] > 1):

@@ -1,19 +1,21 @@
 """How much of the best backtest is selection."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from overlapstats.estimate import Result
+from overlapstats.estimate import Estimate, Result
 from overlapstats.inputs import Array, whole
 from overlapstats.labels import Labels
 from overlapstats.metrics import METRICS, Rows
 from overlapstats.multiple.losses import read_losses, shared_steps
 from overlapstats.output import plain
+from overlapstats.scoring.calls import estimate
+from overlapstats.scoring.data import prepare
 from overlapstats.scoring.inference import ask, infer
 from overlapstats.scoring.sums import Sums
 from overlapstats.steps import Steps
@@ -39,14 +41,26 @@ class DeflatedSharpe:
         )
 
 
-def _sharpe_of(returns: Result) -> Result:
-    if returns.influence is None:
-        return returns._replace(value=math.nan)
-    metric, steps = METRICS["sharpe"], Steps(returns.overlap.n)
-    terms = metric.sums(Rows(np.ones((1, 1)), (returns.influence + returns.value)[None], None, steps))
-    sums = Sums([returns.name], [None], steps.sizes[None], [terms])
-    question = ask(metric, False, 0.95, "greater")
-    return infer(question, metric, sums, returns.overlap, steps.n_rows, Calibrated(), np.subtract)[0]
+def _held(rows: Rows) -> list[Array]:
+    return METRICS["sharpe"].sums(replace(rows, y=np.ones((1, 1))))
+
+
+_SHARPE = replace(METRICS["sharpe"], sums=_held)
+_QUESTION = ask(_SHARPE, False, 0.95, "greater")
+
+
+def _sharpe_of(mean: Result) -> Result:
+    if mean.influence is None:
+        return mean._replace(value=math.nan)
+    if mean.n % mean.overlap.n:
+        raise ValueError(
+            f"The mean of {mean.name!r} is of an unbalanced panel, so it does not hold each step's return. "
+            "Pass the returns, or an estimate of their Sharpe ratios."
+        )
+    steps = Steps(mean.overlap.n)
+    terms = _held(Rows(np.ones((1, 1)), (mean.influence + mean.value)[None], None, steps))
+    sums = Sums([mean.name], [None], steps.sizes[None], [terms])
+    return infer(_QUESTION, _SHARPE, sums, mean.overlap, steps.n_rows, Calibrated(), np.subtract)[0]
 
 
 def deflated_sharpe(
@@ -72,7 +86,12 @@ def deflated_sharpe(
         >>> deflated_sharpe(noise, horizon=1).probability < 0.95
         True
     """
-    found = read_losses(returns, None, horizon, labels, True, nan_policy)
+    if isinstance(returns, Estimate):
+        found = read_losses(returns, None, horizon, labels, True, nan_policy)
+    else:
+        found = estimate(
+            _QUESTION, _SHARPE, prepare({"prediction": returns}, horizon, labels, nan_policy, "returns"), None
+        )
     if found.question.metric not in ("mean", METRICS["sharpe"].name):
         raise ValueError(f"returns must be returns or their Sharpe ratios; got an estimate of {found.question.metric}.")
     n_trials = len(found.results) if n_trials is None else whole("n_trials", n_trials, len(found.results))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from overlapstats.clock import read_times, split_index
 from overlapstats.inputs import Array, distinct, index_of
@@ -39,9 +40,19 @@ def _select_by_groups(labels: Labels, groups: Any) -> Labels:
     return labels[ticks]
 
 
-def index_of_rows(X: Any, y: Any) -> Any:
-    """Beside an array of features, the outcomes' index still says which rows these are."""
-    return index_of(y) if index_of(X) is None else index_of(X)
+def _check_outcomes(labels: Labels, index: Any) -> None:
+    """Beside an array of features, an index of `y` in another order means that either it or the labels are wrong."""
+    own: Any = labels.index
+    dates = split_index(index, strict=False)[0]
+    if dates is not None and labels.clock.dated:
+        own, index = pd.Index(labels.ticks.start), pd.Index(read_times("index", dates)[0])
+    elif not labels.pairs_with(index) or own.nlevels != index.nlevels:
+        return
+    if len(own) == len(index) and not own.equals(index) and own.isin(index).all() and index.isin(own).all():
+        raise ValueError(
+            "y's index lists the labels' rows in another order, and X has no index to settle it. Pass X as a frame, "
+            "build the labels from these rows, or pass y as an array if all are in one order."
+        )
 
 
 def overlap_for(cv: Any, horizon: Any, labels: Labels | None) -> tuple[Any, Labels | None]:
@@ -60,7 +71,12 @@ def labels_of_rows(horizon: Any, labels: Labels | None, X: Any, groups: Any, y: 
         if labels is None:
             raise ValueError("X is needed to find the rows' times; got None. Pass X, or use labels=.")
         return labels
-    n_rows, index = count_rows(groups if X is None else X), index_of_rows(X, y)
+    n_rows, index = count_rows(groups if X is None else X), index_of(X)
+    if index is None and groups is None and index_of(y) is not None:
+        if labels is None:
+            index = y.index
+        else:
+            _check_outcomes(labels, y.index)
     if groups is not None:
         if len(groups) != n_rows:
             raise ValueError(f"groups has {len(groups):,} rows but X has {n_rows:,}. Pass one per row.")
@@ -108,7 +124,7 @@ class Splitter:
         """Yield each fold's training and test row positions.
 
         With `horizon=`, times come from `groups` or from the date index of `X` (or else `y`). With `labels=`,
-        a subset of rows finds its labels by that index, or by row positions in `groups`.
+        a subset of rows finds its labels by `X`'s index, or by row positions in `groups`.
         """
         labels = labels_of_rows(self.horizon, self.labels, X, groups, y)
         rows = None if labels.known is None else np.flatnonzero(labels.known)

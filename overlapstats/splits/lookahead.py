@@ -73,9 +73,9 @@ def _outputs(function: Callable[[Any], Any], time: str | None, data: Any) -> Any
     frame = pd.DataFrame(output.to_pandas() if hasattr(output, "to_pandas") else output)
     if index is not None and index_of(output) is not None and not frame.index.equals(index) and index.is_unique:
         # A grouped window puts its keys in front of the data's own index.
-        own = frame.index.droplevel(list(range(frame.index.nlevels - index.nlevels)))
-        own = levels_like(own, index)
-        if own.nlevels == index.nlevels and ((positions := index.get_indexer(own)) >= 0).all():
+        own = levels_like(frame.index.droplevel(list(range(frame.index.nlevels - index.nlevels))), index)
+        is_own = own.names == index.names or frame.index.nlevels == index.nlevels
+        if is_own and own.is_unique and ((positions := index.get_indexer(own)) >= 0).all():
             return frame.set_axis(positions).reindex(range(len(data)))
     if len(frame) != len(data):
         raise ValueError(f"function must keep the data's index, or return all {len(data):,} rows; got {len(frame):,}.")
@@ -97,7 +97,8 @@ def _deadlines(data: Any, ticks: Array, steps: Array) -> Array:
         gaps = np.unique(ticks[absent & (ticks < ticks[~absent].max(initial=steps[0]))])
         if len(gaps) and len(found) < 50 and found.isdisjoint(gaps):
             found.add(gaps[-1])
-    return np.array(sorted(found))
+    # A window's warm-up that was filled backward shows only at the start. That goes last, as it explains least.
+    return np.array([*sorted(found - {steps[0]}), steps[0]])
 
 
 def _differences(expected: Any, found: Any) -> Array:
@@ -155,12 +156,10 @@ def check_lookahead(
     generator, run = np.random.default_rng(rng), partial(_outputs, function, fixed)
     if _differences(expected := run(data), run(data)).any():
         raise ValueError("function gave two different outputs for the same data. Seed it, then check again.")
-    # A window's warm-up that was filled backward shows only at the start, where the data is too short to cut off.
-    tried = [*deadlines, *([steps[0]] if deadline is None and steps[0] not in deadlines else [])]
-    for cut in tried:
+    for cut in deadlines:
         earlier, found = np.flatnonzero(ticks <= cut), []
         outputs = {"perturbed": run(_perturb(data, ticks > cut, fixed, generator)).iloc[earlier]}
-        if cut in deadlines:
+        if deadline is not None or cut >= steps[len(steps) // 5]:  # a shorter sample may not fit the function's windows
             outputs["truncated"] = run(data[ticks <= cut])
         for change, output in outputs.items():
             rows, columns = np.nonzero(_differences(expected.iloc[earlier], output))
@@ -170,5 +169,5 @@ def check_lookahead(
         if found:
             tick, row, change, column = min(found)
             when, until = clock.show(np.array([tick, cut])).tolist()
-            return LookaheadCheck(len(tried), row, expected.columns.tolist()[column], when, until, change)
-    return LookaheadCheck(len(tried))
+            return LookaheadCheck(len(deadlines), row, expected.columns.tolist()[column], when, until, change)
+    return LookaheadCheck(len(deadlines))

@@ -11,7 +11,7 @@ import pandas as pd
 from overlapstats.inputs import Array, floats, index_of, positions_in, require
 from overlapstats.labels import Labels
 from overlapstats.splits.audit import audit_splitter
-from overlapstats.splits.base import Split, Splitter, count_rows, folds_of, index_of_rows, labels_of_rows, overlap_for
+from overlapstats.splits.base import Split, Splitter, count_rows, folds_of, labels_of_rows, overlap_for
 from overlapstats.splits.walk_forward import WalkForward
 
 _RESERVED = ("time", "end", "entity", "fold", "y", "train_mean")
@@ -126,11 +126,11 @@ def cross_predict(
     outcome = floats("y", y)
     if outcome.shape != (count_rows(X),):
         raise ValueError(f"y must be one column of X's {count_rows(X):,} rows; got shape {outcome.shape}.")
-    own, index = horizon is None and labels is None, index_of_rows(X, y)
+    own, index = horizon is None and labels is None, index_of(X)
     labels = labels_of_rows(*overlap_for(cv, horizon, labels), X, groups, y)
-    if index_of(y) is not None and (order := positions_in("y", y.index, index)) is not None:
+    if index is not None and index_of(y) is not None and (order := positions_in("y", y.index, index)) is not None:
         outcome = outcome[order]
-    splits = folds_of(cv, labels, X, outcome if index is None else pd.Series(outcome, index), groups)
+    splits = folds_of(cv, labels, X, outcome, groups)
     trusted = allow_leaks or (own and isinstance(cv, Splitter))
     if not trusted and not (audit := audit_splitter(labels, splits)).passed:
         raise ValueError(

@@ -173,17 +173,25 @@ class BlockBootstrap:
             rows, rng = np.flatnonzero(lengths == length), self._fresh()
             drawn = errors(rows, length, rng)
             drawn -= drawn.mean(axis=1, keepdims=True)
-            # Geometric blocks have the bias of fixed ones and 1.5 times their variance.
-            nu, scale[rows] = fixed_b(length / overlap.n)
-            if self.kind != "stationary" and 2 * length > overlap.n:
-                # So long a block varies only by what it leaves out, and keeps this share of the variance.
-                share = length / overlap.n
-                scale[rows] *= math.sqrt((1 - share + share**2 / 3) / (2 * share * (1 - share)))
-            df[rows] = nu = nu / 1.5 if self.kind == "stationary" else nu
+            nu, scale[rows] = _reference(self.kind, length / overlap.n)
+            df[rows] = nu
             error[rows] = np.sqrt(np.vecdot(drawn, drawn) / (self.n_resamples - 1))
             draws[rows] = drawn * (scale[rows[0]] * np.sqrt(nu / rng.chisquare(nu, self.n_resamples)))
         names = [f"{self.kind} block bootstrap (blocks of {b}, {self.n_resamples:,} draws)" for b in lengths]
         return _Draws(error, df, names, scale, self.block_length == 1, draws)
+
+
+def _reference(kind: str, share: float) -> tuple[float, float]:
+    """The degrees of freedom and scale of the t law for blocks that hold this share of the sample."""
+    df, scale = fixed_b(share)
+    rest = 1 - share
+    if kind == "stationary":  # geometric blocks have the bias of fixed ones and 1.5 times their variance
+        return df / 1.5, scale
+    if share > rest:  # so long a block varies only by what it leaves out, and keeps this share of the variance
+        scale *= math.sqrt((rest + share**2 / 3) / (2 * share * rest))
+    if kind == "moving":  # blocks that do not wrap keep less of it than circular ones, by this factor
+        scale *= math.sqrt(3 * share if share > rest else rest / (1 - share * (rest - share / 3) / rest**2))
+    return df, scale
 
 
 def _geometric_lengths(n: int, mean: int, draws: int, rng: np.random.Generator) -> Array:

@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 
 from overlapstats.flags import NoAnswer
-from overlapstats.inputs import Array, choice, whole
+from overlapstats.inputs import Array, choice, floats, whole
 from overlapstats.steps import Overlap
 from overlapstats.variance.base import Sample, Spread, check_enough, default_window, fixed_b
 
@@ -24,10 +24,11 @@ def _span(overlap: Overlap, lags: int) -> int:
     return span
 
 
-def _places(overlap: Overlap, lags: int) -> Array:
-    """Each step's place within that span."""
-    spacing = overlap.grid[0]
-    return np.arange(overlap.n) if spacing is None else np.r_[0, np.minimum(spacing, lags + 1).cumsum()]
+def _places(overlap: Overlap, lags: int, unit: int = 1) -> Array:
+    """Each step's place within that span, in this many lags."""
+    if (spacing := overlap.grid[0]) is None:
+        return np.arange(overlap.n)
+    return np.insert(np.maximum(np.minimum(spacing, lags + 1) // unit, 1).cumsum(), 0, 0)
 
 
 def _fill_changes(out: Array, rows: Array, first: int, window: int) -> None:
@@ -108,9 +109,8 @@ class NeweyWest:
         overlap = sample.overlap
         if self.lags is None:
             check_enough(overlap)
-            spacing, longest = overlap.grid
-            usual_gap = longest if spacing is None else max(longest, int(np.median(spacing)))
-            lags = math.ceil(default_window(overlap) * _span(overlap, usual_gap - 1) / overlap.n) - 1
+            reach = max(overlap.grid[1], overlap.usual_gap) - 1
+            lags = math.ceil(default_window(overlap) * _span(overlap, reach) / overlap.n) - 1
         else:
             lags = int(self.lags)
         span = _span(overlap, lags)
@@ -118,7 +118,7 @@ class NeweyWest:
         name = (
             f"Newey-West (Bartlett kernel, {lags} lags, no small-sample factor, {self.critical_values} critical values)"
         )
-        return Spread(_root(_bartlett(sample, lags), sample), df, name, scale, lags == 0)
+        return Spread(_root(_bartlett(sample, lags), sample), df, name, scale, lags < overlap.usual_gap)
 
 
 @dataclass(frozen=True)
@@ -156,7 +156,8 @@ class Kernel:
 
     Args:
         kernel: The name of arch's class, such as "Bartlett", "Parzen" or "QuadraticSpectral".
-        bandwidth: In arch's convention. By default it is chosen by `bandwidth_method`.
+        bandwidth: In arch's convention. By default it is chosen by `bandwidth_method`, and then counts
+            the usual gaps between scores, not steps.
         bandwidth_method: "newey-west" or "andrews".
         prewhiten: Filter by a first-order autoregression first.
     """
@@ -167,6 +168,10 @@ class Kernel:
     bandwidth_method: str = "newey-west"
     prewhiten: bool = False
 
+    def __post_init__(self) -> None:
+        if self.bandwidth is not None and not 0 <= floats("bandwidth", self.bandwidth) < math.inf:
+            raise ValueError(f"bandwidth must be finite and not negative; got {self.bandwidth!r}.")
+
     def spread(self, sample: Sample) -> Spread:
         from arch.covariance import kernel, var
 
@@ -175,14 +180,17 @@ class Kernel:
         settings = {"bandwidth": self.bandwidth, "bandwidth_method": self.bandwidth_method}
         if self.prewhiten:
             estimator, settings = var.PreWhitenedRecolored, settings | {"lags": 1, "kernel": self.kernel}
-        _span(sample.overlap, int(self.bandwidth or 0))
-        reach = max(int(self.bandwidth or 0), min(sample.overlap.grid[1], sample.overlap.n) - 1)
-        places = _places(sample.overlap, reach)
-        fits = [estimator(np.bincount(places, column), **settings) for column in sample.influence]
+        overlap, lags = sample.overlap, int(self.bandwidth or 0)
+        _span(overlap, lags)
+        # Among mostly empty steps, automatic bandwidths and prewhitening would see no dependence at all.
+        unit = overlap.usual_gap if self.bandwidth is None else 1
+        places = _places(overlap, max(lags, min(overlap.grid[1], overlap.n * unit) - 1), unit)
+        fits = [estimator(np.bincount(places, row), **settings) for row in sample.influence / sample.deviation[:, None]]
         total = np.full(len(fits), np.nan)
         for row, fit in enumerate(fits):
             with suppress(ValueError):  # arch refuses to prewhiten a unit root
-                total[row] = fit.cov.long_run.item() * (places[-1] + 1)
+                total[row] = fit.cov.long_run.item() * (places[-1] + 1) * sample.deviation[row] ** 2
         how = "prewhitened, " * self.prewhiten + "normal critical values"
         described = [f"{self.kernel} kernel (bandwidth {fit.bandwidth:.4g}, {how})" for fit in fits]
-        return Spread(_root(total, sample), math.inf, described, assumes_independence=self.bandwidth == 0)
+        blind = self.bandwidth is not None and self.bandwidth <= overlap.usual_gap - 1
+        return Spread(_root(total, sample), math.inf, described, assumes_independence=blind)

@@ -86,6 +86,7 @@ def test_the_clean_result_or_a_message_with_the_line_and_flag(run, panel, name):
         ("0.1,0.5\n0.2,0.4\n", "Line 1 holds numbers"),
         ("fold,r2\n0,0.1\n1,0.2\n,0.3\n", "Line 4 is a total"),
         ("fold,r2\nFold 1,0.1\nFold 2,0.2\nMean,0.15\nStd,0.1\n", "Line 4 is a total.*--skip-footer 2"),
+        ("fold,r2\nf1,0.1\nholdout,0.2\nMean (n=2),0.15\n95% CI,0.1\n", "Line 4 is a total.*--skip-footer 2"),
         ("fold,r2\nearly,0.1\nlate,0.2\nAvg,0.15\n", "Line 4 is a total"),
         ("fold,r2\n0,0.1\n1,0.2\n,0.15\n,0.1\n", "Line 4 is a total.*--skip-footer 2"),
         ("date,asset,y,good\n1,a,1,2\n2,a,3\n3,a,1,\n", "Line 3 has 3 cells"),
@@ -121,11 +122,14 @@ def test_a_folder_is_read_whole_or_refused(run, panel):
     Path("f").mkdir()
     digits = panel.assign(date=panel.date.dt.strftime("%Y%m%d").astype(int))
     digits[:400].to_parquet("f/a.parquet")
-    digits[400:].to_parquet("f/b.PARQUET")
+    digits[400:600].to_parquet("f/b.PARQUET")
+    digits[600:].to_parquet("f/c.parquet.gzip")
     expected = ovs.score(panel.y, panel.good, "mse", labels=ovs.Labels(panel.date, horizon=5))
     assert json.loads(run(COMMAND)[1])[0]["high"] == pytest.approx(expected.high)
     digits[:400].drop(columns="noise").to_parquet("f/a.parquet")
     assert "differ in column 'noise'" in run(COMMAND)[2]
+    digits[:180].to_parquet("hive", partition_cols=["date"])
+    assert json.loads(run(COMMAND.replace(" f ", " hive "))[1])[0]["n"] == 180
 
 
 def test_labels_with_no_end_are_left_out_of_sizes_and_splits(run, panel):

@@ -121,7 +121,9 @@ def test_stored_scores_give_the_same_procedures(ledger, rng):
     family.record("crashed")
     direct = ovs.step_down(returns, 0, horizon=3, higher_is_better=True, n_trials=5)
     assert family.step_down(higher_is_better=True).adjusted_pvalues == pytest.approx(direct.adjusted_pvalues)
-    assert family.deflated_sharpe() == ovs.deflated_sharpe(returns, horizon=3, n_trials=5)
+    assert family.deflated_sharpe() == ovs.deflated_sharpe(estimate, n_trials=5)
+    from_rows = ovs.deflated_sharpe(returns, horizon=3, n_trials=5)  # other arithmetic, so other rounding
+    assert vars(family.deflated_sharpe()) == pytest.approx(vars(from_rows), rel=1e-13)
     pd.testing.assert_frame_equal(family.scores().to_frame(), estimate.to_frame())
     assert family.to_frame()["data_fingerprint"].nunique() == 4
 
@@ -220,6 +222,10 @@ def test_holidays_cannot_hide_a_label_that_reaches_the_holdout(ledger, rng):
     with pytest.raises(ValueError, match="calendar="):
         family.record("a", ovs.mean(scores, horizon=60))
     family.record("earlier", ovs.mean(scores[:"2021-09-15"], horizon=60))
+    last = days.searchsorted("2022-01-03")
+    family.record(
+        "exact", ovs.mean(rng.normal(size=last - 4), labels=ovs.Labels(days[: last - 4], end=days[5 : last + 1]))
+    )
     assert family.holdout == "unused"
     family.record("a", ovs.mean(scores, labels=ovs.Labels(scores.index, horizon=60, calendar=days)))
     assert family.holdout.startswith("spent")
@@ -239,3 +245,9 @@ def test_an_optuna_choice_of_none_counts_once(ledger):
     family, study = ledger.family("f"), optuna.create_study()
     study.optimize(lambda trial: bool(trial.suggest_categorical("c", [None])), 3, callbacks=[family.optuna_callback])
     assert family.record_many(study.trials_dataframe()) == 0
+
+
+def test_the_holdout_compares_sides_only_of_one_quantity(ledger, x):
+    family, early, late = ledger.family("f", holdout=("2020-09-01", "2021-02-03")), x[:"2020-08-01"], x["2020-09-01":]
+    family.record("a", ovs.score(early, 0.9 * early, "mse", horizon=1))
+    assert family.record_holdout("a", ovs.compare(late, 0.9 * late, 0, "mse", horizon=1))

@@ -135,3 +135,11 @@ def test_the_luckiest_of_many_skewed_scores_is_not_a_finding(rng):
         found = ovs.step_down(losses[:, 1:] + 0.7 * losses[:, :1], 0, horizon=5, n_resamples=99, rng=run)
         errors += found.rejected.any(), (found.high < 0).any()
     assert errors.max() <= 22  # 15 ± 3.8 at the nominal rate
+
+
+def test_deflated_sharpe_of_an_unbalanced_panel_is_that_of_its_steps(panel):
+    returns = panel.set_index(["date", "asset"])[["good", "noise"]][(panel.index >= 450) | (panel.index % 6 == 0)]
+    by_step = returns.groupby("date").mean()
+    assert ovs.deflated_sharpe(returns, horizon=1).sharpe == pytest.approx((by_step.mean() / by_step.std(ddof=0)).max())
+    with pytest.raises(ValueError, match="unbalanced"):
+        ovs.deflated_sharpe(ovs.mean(returns, horizon=1))

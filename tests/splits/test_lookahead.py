@@ -57,3 +57,12 @@ def test_causal_panel_code_passes_whatever_its_output_order(panel):
     assert ovs.check_lookahead(lambda t: t.select(["y"]), pl.from_pandas(panel).to_arrow(), time="date").passed
     with pytest.raises(ValueError, match="reorders"):
         ovs.check_lookahead(lambda f: f.sort("asset", "date"), pl.from_pandas(panel), time="date")
+
+
+def test_a_leading_gap_does_not_cut_the_data_below_a_window(rng):
+    frame = pd.DataFrame({"p": 100 + rng.normal(size=300).cumsum()}).assign(ret=lambda f: f.p.pct_change())
+
+    def window(f):
+        return np.r_[np.full(19, np.nan), np.lib.stride_tricks.sliding_window_view(f.p, 20).mean(axis=1)]
+
+    assert ovs.check_lookahead(window, frame).passed

@@ -70,12 +70,15 @@ def test_probabilities_and_failures(panel):
         ovs.cross_predict({"ridge": Ridge()}, panel[["good"]].mask(panel.fold == 2, axis=0), panel.y, cv)
 
 
-def test_the_outcomes_index_pairs_an_array_of_features(panel):
-    cv, other = ovs.WalkForward(3, labels=ovs.Labels(panel.date, horizon=5)), panel.sort_values(["asset", "date"])
-    found, expected = (ovs.cross_predict(Ridge(), each[["good"]].to_numpy(), each.y, cv) for each in (other, panel))
-    assert found["prediction"].sort_index().to_numpy() == pytest.approx(expected["prediction"].to_numpy())
-    for train, test in cv.split(other[["good"]].to_numpy(), other.y):
-        assert other.end.iloc[train].max() <= other.date.iloc[test].min()
+@pytest.mark.parametrize("index", [None, "date", ["date", "asset"]])
+def test_outcomes_in_another_order_than_the_labels_are_refused(panel, index):
+    cv, X = ovs.WalkForward(3, labels=ovs.Labels(panel.date, horizon=5)), panel[["good"]].to_numpy()
+    rows = panel if index is None else panel.set_index(index)
+    assert len(ovs.cross_predict(Ridge(), X, rows.y, cv).table) == 666
+    with pytest.raises(ValueError, match="another order"):
+        ovs.cross_predict(Ridge(), X, rows.sort_values(["asset", "date"]).y, cv)
+    with pytest.raises(ValueError, match="another order"):
+        next(cv.split(X, rows.y[::-1]))
 
 
 def test_unresolved_labels_leave_probabilities_as_they_are(rng):

@@ -165,6 +165,7 @@ def test_labels_of_other_dates_are_refused():
     days = pd.bdate_range("2020-01-01", periods=100)
     cv = ovs.WalkForward(2, labels=ovs.Labels(days.repeat(3).to_numpy(), horizon=5))
     assert len(list(cv.split(pd.Series(0, days.shift(5).repeat(3))))) == 2
+    assert len(list(cv.split(pd.Series(0, days.repeat(3) + pd.to_timedelta([9, 12, 15] * 100, "h"))))) == 2
     with pytest.raises(ValueError, match="other dates"):
         next(cv.split(pd.Series(0, days[:30].repeat(10))))
 

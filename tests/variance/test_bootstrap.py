@@ -78,3 +78,8 @@ def test_the_interval_has_the_fixed_b_width(rng):
 def test_a_block_nearly_as_long_as_the_sample_still_covers(rng, block):
     found = ovs.mean(rng.normal(size=(100, 500)), horizon=1, method=ovs.BlockBootstrap("circular", block, 499))
     assert np.mean(found.pvalue > 0.05) > 0.92
+
+
+def test_long_moving_blocks_hold_their_level(rng):
+    found = ovs.mean(rng.normal(size=(120, 4000)), horizon=1, method=ovs.BlockBootstrap("moving", 40, 499))
+    assert (found.pvalue <= 0.05).mean() < 0.07  # one Monte Carlo error is 0.004

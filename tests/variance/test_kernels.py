@@ -89,3 +89,12 @@ def test_gaps_of_any_length_keep_their_place(gaps, lags, by_calendar):
     weights = np.maximum(1 - np.abs(steps[:, None] - steps) / (lags + 1), 0)
     expected = np.sqrt((x - x.mean()) @ weights @ (x - x.mean())) / len(x)
     assert ovs.mean(values, method=ovs.NeweyWest(lags), **options).standard_error == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("prewhiten", [False, True])
+def test_sparse_steps_and_small_units_do_not_hide_dependence(rng, prewhiten):
+    x, method = np.convolve(rng.normal(size=404), np.ones(5), "valid"), ovs.Kernel(prewhiten=prewhiten)
+    monthly = ovs.Labels(np.arange(400) * 21, horizon=105, calendar=range(9000))
+    expected = ovs.mean(x, horizon=5, method=method).standard_error
+    assert ovs.mean(x * 1e-20, labels=monthly, method=method).standard_error * 1e20 == pytest.approx(expected)
+    assert "assumed-independent" in ovs.mean(x, labels=monthly, method=ovs.NeweyWest(10)).flags
