@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from overlapstats.clock import UNKNOWN, Clock, read_as_dates
+from overlapstats.clock import UNKNOWN, Clock
+from overlapstats.dated import read_as_dates
 from overlapstats.inputs import Array, distinct
 
 _ASK = "Give each label's end (end=), or every step (calendar=)."

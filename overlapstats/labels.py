@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from overlapstats.clock import UNKNOWN, duration, is_dated, is_elapsed, read_as_dates, read_times, split_index
+from overlapstats.clock import UNKNOWN, duration, is_elapsed, read_times
+from overlapstats.dated import is_dated, read_as_dates, split_index
 from overlapstats.horizons import check_steps, find_steps, own_stops
 from overlapstats.inputs import Array, choice, distinct, index_of, positions_in
 from overlapstats.steps import Overlap, Steps, independent_labels

@@ -12,7 +12,8 @@ from overlapstats.output import check_target, plain, text_table
 
 
 def _read(arguments: dict[str, Any]) -> Any:
-    from overlapstats.frames.files import Dialect, read_rows
+    from overlapstats.frames.delimited import Dialect
+    from overlapstats.frames.files import read_rows
 
     dialect = Dialect(**{field.name: arguments[field.name] for field in fields(Dialect)})
     return read_rows(arguments["file"], dialect, arguments["time"], arguments["end"], arguments["entity"])

@@ -81,7 +81,8 @@ def import_(
     """Import an export, Optuna's trials table, or a table with name and pvalue."""
     import pandas as pd
 
-    from overlapstats.frames.files import Dialect, read_table
+    from overlapstats.frames.delimited import Dialect
+    from overlapstats.frames.files import read_table
 
     if family is None:
         Path(file).stat()

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from overlapstats.clock import date_format
+from overlapstats.dated import date_format
 
 # Spellings that pandas does not guess.
 _UNGUESSED = ["%b %Y", "%B %Y", "%b-%Y", "%m/%Y", "%m-%Y"]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from overlapstats.clock import is_dated
+from overlapstats.dated import is_dated
 from overlapstats.inputs import distinct, floats
 from overlapstats.labels import Labels
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from overlapstats.clock import read_times, split_index
+from overlapstats.clock import read_times
+from overlapstats.dated import split_index
 from overlapstats.inputs import Array, distinct, index_of
 from overlapstats.labels import Labels, check_overlap_arguments, find_labels
 

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from overlapstats.clock import read_times, split_index
+from overlapstats.clock import read_times
+from overlapstats.dated import split_index
 from overlapstats.inputs import Array, index_of, levels_like
 from overlapstats.output import plain
 
