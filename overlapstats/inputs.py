@@ -1,6 +1,7 @@
 """Check arguments, and read users' arrays and frames as columns of floats."""
 
 import importlib
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -178,11 +179,17 @@ def distinct(values: Array) -> tuple[Array, Array]:
         rank = np.arange(len(first))
         return values[first], rank if len(first) == len(values) else rank.repeat(np.diff(first, append=len(values)))
     low = int(values.min())
-    span = int(values.max()) - low + 1
-    if span <= 4 * len(values):
-        seen = np.zeros(span, bool)
+    span = int(values.max()) - low
+    # Dates are usually a few thousand multiples of a day, which a table counts faster than a hash.
+    sample = (value - low for value in values[:: len(values) // 64 + 1].tolist())
+    unit = 1 if span <= 4 * len(values) else math.gcd(span, *sample)
+    if span < 2**63 and span // unit <= 4 * len(values):
         offsets = values - low
+        if unit > 1:
+            offsets //= unit
+        seen = np.zeros(span // unit + 1, bool)
         seen[offsets] = True
-        return np.flatnonzero(seen) + low, (seen.cumsum() - 1)[offsets]
+        if unit == 1 or (offsets * unit + low == values).all():
+            return np.flatnonzero(seen) * unit + low, (seen.cumsum() - 1).take(offsets)
     codes, uniques = pd.factorize(values, sort=True)
     return uniques, codes
