@@ -191,4 +191,5 @@ class Clock:
         in_days = isinstance(size, pd.DateOffset) and not isinstance(size, pd.offsets.Tick)
         if in_days and not any(unit.endswith(("hours", "minutes", "seconds")) for unit in size.kwds):
             return self._on_the_wall(ticks, lambda local: local + sign * size)
-        return np.asarray((self.show(ticks) + sign * size).as_unit("ns").asi8)
+        # In UTC, since pandas 2.2 would add an offset of hours to the wall clock.
+        return np.asarray((Clock(dated=True).show(ticks) + sign * size).as_unit("ns").asi8)
