@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from overlapstats.clock import UNKNOWN, duration, is_elapsed, read_times
-from overlapstats.dated import is_dated, read_as_dates, split_index
+from overlapstats.dated import dates_of, entities_of, is_dated, read_as_dates
 from overlapstats.horizons import check_steps, find_steps, own_stops
 from overlapstats.inputs import Array, choice, distinct, index_of, positions_in
 from overlapstats.steps import Overlap, Steps, independent_labels
@@ -61,10 +61,10 @@ class Labels:
         self._omit = choice("nan_policy", nan_policy, ("raise", "omit")) == "omit"
         self.index = next((i for i in map(index_of, (start, end, entity)) if i is not None), None)
         if isinstance(start, pd.MultiIndex):
-            self.index, (start, level) = start, split_index(start)
+            self.index, start = start, dates_of(start)
             if start is None:
                 raise ValueError("start is a MultiIndex with no level of dates. Pass its level of times instead.")
-            entity = level if entity is None else entity
+            entity = entities_of(self.index) if entity is None else entity
         elif self.index is None and is_dated(start):
             self.index = start
         self._indexed_by_start = self.index is start
@@ -202,7 +202,7 @@ class Labels:
                 f"labels has {len(self):,} rows but the data has {n_rows:,}. Pass labels[rows], build the labels "
                 "from pandas columns that share the data's index, or give a splitter row positions as groups=."
             )
-        if self.clock.dated and (dates := split_index(index, strict=False)[0]) is not None:
+        if self.clock.dated and (dates := dates_of(index, strict=False)) is not None:
             ranks, (start, end, _) = distinct(read_times("index", dates)[0])[1], self.ticks
             by_day = map(self.clock.midnight, (start, end))
             if not any(_rises_with(ranks, each) for each in chain((start, end), by_day)):
@@ -283,7 +283,7 @@ def find_labels(horizon: Any, labels: Any, n_rows: int, index: Any) -> Labels | 
     check_overlap_arguments(horizon, labels)
     if isinstance(labels, Labels):
         return labels.select(n_rows, index)
-    if split_index(index)[0] is not None:
+    if dates_of(index) is not None:
         return Labels(index, horizon=horizon)
     return None
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from overlapstats.frames.cluster import OnCluster, first_rows, is_on_cluster
+from overlapstats.frames.cluster import OnCluster, first_rows, index_as_column, is_on_cluster
 from overlapstats.frames.evaluation import Evaluation
 from overlapstats.frames.layout import (
     Layout,
@@ -55,8 +55,8 @@ def _settle(frame: Any, layout: Layout) -> tuple[Any, Table, Layout]:
         order = positions_in("end", end.index, frame.index)
         layout = replace(layout, end="t1" if isinstance(end.index, pd.DatetimeIndex) else "end")
         frame = frame.assign(**{layout.end: end.array if order is None else end.array[order]})
-    if is_on_cluster(frame) and frame.index.name is not None and frame.index.name not in frame.columns:
-        frame = frame.reset_index()
+    if is_on_cluster(frame):
+        frame = index_as_column(frame)
     table = as_table(first_rows(frame) if is_on_cluster(frame) else frame)
     if layout.time is None:
         table["row"] = pd.RangeIndex(len(next(iter(table.values()))))

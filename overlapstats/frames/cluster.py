@@ -24,6 +24,11 @@ def is_on_cluster(frame: Any) -> bool:
     return hasattr(type(frame), "to_delayed")
 
 
+def index_as_column(frame: Any) -> Any:
+    """A Dask table whose named index, which may hold its times, is one of its columns."""
+    return frame if frame.index.name in (None, *frame.columns) else frame.reset_index()
+
+
 def first_rows(frame: Any) -> Any:
     """Some rows, from which the columns' roles are settled."""
     heads = (part.map_partitions(lambda rows: rows.head(1000)).compute() for part in frame.partitions)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from overlapstats.frames.cluster import is_on_cluster
+from overlapstats.frames.cluster import index_as_column, is_on_cluster
 from overlapstats.frames.dates import read_dates
 from overlapstats.frames.delimited import Dialect, read_delimited
 from overlapstats.frames.layout import lookup
@@ -29,8 +29,7 @@ def _read_folder(path: str) -> Any:
     for part in parts[1:]:  # Dask would take the first file's columns for all
         if odd := sorted(first.symmetric_difference(parquet.read_schema(part).names) - {"__index_level_0__"}):
             raise ValueError(f"{parts[0]} and {part} differ in column {odd[0]!r}. Give every file the same columns.")
-    frame = dask.read_parquet(path, parquet_file_extension=tuple({part.suffix for part in parts}))
-    return frame if frame.index.name in (None, *frame.columns) else frame.reset_index()
+    return index_as_column(dask.read_parquet(path, parquet_file_extension=tuple({part.suffix for part in parts})))
 
 
 def read_table(path: str, dialect: Dialect, text_columns: tuple[str | None, ...] = ()) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from overlapstats.clock import read_times
-from overlapstats.dated import split_index
+from overlapstats.dated import dates_of
 from overlapstats.inputs import Array, distinct, index_of
 from overlapstats.labels import Labels, check_overlap_arguments, find_labels
 
@@ -44,7 +44,7 @@ def _select_by_groups(labels: Labels, groups: Any) -> Labels:
 def _check_outcomes(labels: Labels, index: Any) -> None:
     """Beside an array of features, an index of `y` in another order means that either it or the labels are wrong."""
     own: Any = labels.index
-    dates = split_index(index, strict=False)[0]
+    dates = dates_of(index, strict=False)
     if dates is not None and labels.clock.dated:
         own, index = pd.Index(labels.ticks.start), pd.Index(read_times("index", dates)[0])
     elif not labels.pairs_with(index) or own.nlevels != index.nlevels:
@@ -83,7 +83,7 @@ def labels_of_rows(horizon: Any, labels: Labels | None, X: Any, groups: Any, y: 
             raise ValueError(f"groups has {len(groups):,} rows but X has {n_rows:,}. Pass one per row.")
         if labels is None:
             # X's own dates know its entities too, so only other dates in groups take their place.
-            dates, (ticks, clock) = split_index(index, strict=False)[0], read_times("groups", groups)
+            dates, (ticks, clock) = dates_of(index, strict=False), read_times("groups", groups)
             if dates is None or (clock.dated and not np.array_equal(ticks, read_times("index", dates)[0])):
                 return Labels(groups, horizon=horizon).select(n_rows, index)
         elif not labels.pairs_with(index) or not getattr(labels.index, "is_unique", False):

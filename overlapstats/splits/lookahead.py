@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from overlapstats.clock import read_times
-from overlapstats.dated import split_index
+from overlapstats.dated import dates_of
 from overlapstats.inputs import Array, index_of, levels_like
 from overlapstats.output import plain
 
@@ -145,7 +145,7 @@ def check_lookahead(
     fixed = time if isinstance(time, str) else None
     if fixed is not None and fixed not in getattr(data, "columns", ()):
         raise ValueError(f"time must be a column of data, or one time per row; got {time!r}.")
-    times = split_index(index_of(data))[0] if time is None else time if fixed is None else data[fixed]
+    times = dates_of(index_of(data)) if time is None else time if fixed is None else data[fixed]
     ticks, clock = read_times("time", range(len(data)) if times is None else times)
     steps = np.unique(ticks)[:-1]
     if len(ticks) != len(data) or not len(steps):
