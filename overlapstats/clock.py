@@ -18,6 +18,10 @@ DAY = 86_400 * 10**9
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
+class UnreadableTimes(ValueError):
+    """A column does not hold times."""
+
+
 def is_elapsed(size: Any) -> bool:
     return isinstance(size, datetime.timedelta | np.timedelta64 | pd.DateOffset)
 
@@ -66,19 +70,19 @@ def read_times(name: str, values: Any) -> tuple[Array, "Clock"]:
         index = _as_index(values)
     except (TypeError, ValueError) as error:
         cause = str(error).splitlines()[0].partition(" You might")[0]
-        raise ValueError(f"{name} must be one column of integers, dates or ISO date strings ({cause}).") from None
+        raise UnreadableTimes(f"{name} must be one column of integers, dates or ISO date strings ({cause}).") from None
     if isinstance(index, pd.DatetimeIndex):
         factor, ticks = _NANOSECONDS[index.unit], index.asi8
         known = ticks[ticks != UNKNOWN] if index.hasnans else ticks
         if max(known.max(initial=0), -known.min(initial=0)) > LATEST // factor:
-            raise ValueError(f"{name} must lie in the years 1678 to 2261; got {index.min()} to {index.max()}.")
+            raise UnreadableTimes(f"{name} must lie in the years 1678 to 2261; got {index.min()} to {index.max()}.")
         scaled = np.where(ticks == UNKNOWN, UNKNOWN, ticks * factor) if index.hasnans else ticks * factor
         return scaled, Clock(dated=True, zone=index.tz)
     if index.dtype.kind == "f":
         numbers = index.to_numpy(float, na_value=np.nan)
         bad = ~np.isnan(numbers) & ((numbers != np.floor(numbers)) | (np.abs(numbers) > 2**53))
         if bad.any():
-            raise ValueError(f"{name} must hold whole numbers or dates; row {bad.argmax()} is {numbers[bad][0]}.")
+            raise UnreadableTimes(f"{name} must hold whole numbers or dates; row {bad.argmax()} is {numbers[bad][0]}.")
         return np.where(np.isnan(numbers), UNKNOWN, numbers).astype(np.int64), Clock()
     return (index.to_numpy(np.int64, na_value=UNKNOWN) if index.hasnans else np.array(index, np.int64)), Clock()
 

@@ -13,7 +13,7 @@ from scipy import special
 from overlapstats.flags import FEW_STEPS, GLOSSARY, NoAnswer, diagnose
 from overlapstats.inputs import Array, choice, probability
 from overlapstats.output import digits, p_text, plain, text_table
-from overlapstats.steps import Overlap
+from overlapstats.steps import Overlap, Period
 
 FIELDS = ("value", "standard_error", "low", "high", "pvalue", "df", "n", "effective_n", "method")
 _UNNAMED = ("values", "prediction", "scores")
@@ -37,6 +37,8 @@ class Question:
     notes: tuple[str, ...] = ()
     fitted: int = 0
     between_models: bool = False
+    settings: dict[str, Any] | None = None
+    period: Period | None = None
 
     def __post_init__(self) -> None:
         probability("confidence_level", self.confidence_level)

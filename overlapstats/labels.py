@@ -68,6 +68,7 @@ class Labels:
         elif self.index is None and is_dated(start):
             self.index = start
         self._indexed_by_start = self.index is start
+        self.name = getattr(start, "name", None)
         self._start, clock = read_times("start", start)
         if not len(self):
             raise ValueError("start must hold at least one time; got none.")
@@ -200,16 +201,11 @@ class Labels:
         if n_rows != len(self):
             raise ValueError(
                 f"labels has {len(self):,} rows but the data has {n_rows:,}. Pass labels[rows], build the labels "
-                "from pandas columns that share the data's index, or give a splitter row positions as groups=."
+                "from pandas columns that share the data's index, or give a splitter row positions as groups=. "
+                "An estimator such as LassoCV strips the index before it splits; search with GridSearchCV instead."
             )
         if self.clock.dated and (dates := dates_of(index, strict=False)) is not None:
-            ranks, (start, end, _) = distinct(read_times("index", dates)[0])[1], self.ticks
-            by_day = map(self.clock.midnight, (start, end))
-            if not any(_rises_with(ranks, each) for each in chain((start, end), by_day)):
-                raise ValueError(
-                    "labels and the data have other dates, or the same dates in another order, and no shared index "
-                    "to pair them by. Build the labels from the data's own index."
-                )
+            self.check_times("the data's index", dates, is_start=True)
         return self
 
     def with_horizon(self, horizon: Any) -> "Labels":
@@ -242,10 +238,42 @@ class Labels:
         order, steps = Steps.sorting(self.step)
         first: Any = slice(None) if steps.first is None else steps.first
         first, lengths = first if order is None else order[first], self.stop - self.step
+        longest, ends = None, self._end
         if lengths.min() < lengths.max():
-            lengths = steps.typical(lengths if order is None else lengths[order])
+            lengths = lengths if order is None else lengths[order]
+            lengths, longest = steps.typical(lengths), steps.max(lengths)
+        if ends is not None:
+            ends = steps.max(ends if order is None else ends[order])
         overlap = Overlap.of(self.step[first], lengths, self._start[first], self.clock)
-        return order, steps, overlap if self._end is None else replace(overlap, last_end=int(self._end.max()))
+        return order, steps, replace(overlap, longest=longest, ends=ends)
+
+    def open_ended(self) -> Array | None:
+        """The rows whose label outlasts their entity's last row, before the sample ends; None if there are none."""
+        if (entity := self.entity_codes) is None or self._end is not None:
+            return None
+        last = np.full(entity.max() + 1, self.step.min())
+        np.maximum.at(last, entity, self.step)
+        found: Array = (self.stop > last[entity]) & (last < last.max())[entity]
+        return found if found.any() else None
+
+    def check_times(self, name: str, times: Any, is_start: bool) -> None:
+        """Refuse a column of these rows that lists their starts in another order.
+
+        If it `is_start`, by its name or role, any times that do not rise with the starts are refused.
+        """
+        ticks = read_times(name, times)[0]
+        if np.array_equal(ticks, self._start) or np.array_equal(ticks, self.ticks.end):
+            return
+        if not self._agrees_with(ticks) if is_start else np.array_equal(np.sort(ticks), np.sort(self._start)):
+            raise ValueError(
+                f"labels and {name} have other dates, or the same dates in another order, as after a sort. "
+                "Build the labels from these rows, after sorting them."
+            )
+
+    def _agrees_with(self, ticks: Array) -> bool:
+        ranks, (start, end, _) = distinct(ticks)[1], self.ticks
+        by_day = map(self.clock.midnight, (start, end) if self.clock.dated else ())
+        return any(_rises_with(ranks, each) for each in chain((start, end), by_day))
 
     def to_frame(self) -> Any:
         """Each row's start, end, availability and entity."""

@@ -57,6 +57,9 @@ class Steps:
     def sum(self, values: Array) -> Array:
         return values if self.first is None else np.add.reduceat(values, self.first, axis=-1)
 
+    def max(self, values: Array) -> Array:
+        return values if self.first is None else np.maximum.reduceat(values, self.first, axis=-1)
+
     def to_rows(self, values: Array) -> Array:
         """Repeat each step's value for its rows."""
         return values if self.first is None else values.repeat(self.sizes, axis=-1)
@@ -77,12 +80,24 @@ class Steps:
         return np.where(mean > longest * (1 - 1e-9), longest, np.ceil(mean - 1e-9).astype(np.int64))
 
 
+@dataclass(frozen=True)
+class Period:
+    """When some labels lie, in ticks of this kind of `times`. Holidays could make an estimated end later."""
+
+    times: str
+    first_start: int
+    last_start: int
+    last_end: int
+    last_end_at_most: int
+
+
 @dataclass(frozen=True, eq=False)
 class Overlap:
     """The occupied steps of a sample and the length of the labels that start at each.
 
-    `length` is one number or one per step. Without `positions` the steps are consecutive. Lags count in
-    `unit` positions, or in occupied steps if that is None. `last_end` is the latest end, if ends were given.
+    `length` is one number or one per step. Without `positions` the steps are consecutive, from `origin`. Lags count
+    in `unit` positions, or in occupied steps if that is None. `longest` is each step's longest label, where its
+    labels differ, and `ends` its latest end, where ends were given.
     """
 
     n: int
@@ -91,14 +106,16 @@ class Overlap:
     ticks: Array | None = None
     clock: Clock = field(default_factory=Clock)
     unit: int | None = 1
-    last_end: int | None = None
+    origin: int = 0
+    longest: Array | None = None
+    ends: Array | None = None
 
     @classmethod
     def of(cls, positions: Array, lengths: Array, ticks: Array, clock: Clock) -> "Overlap":
         n, gaps = len(positions), np.diff(positions)
         length = int(lengths[0]) if lengths.min() == lengths.max() else lengths
         if (gaps == 1).all():
-            return cls(n, length, None, ticks, clock)
+            return cls(n, length, None, ticks, clock, origin=int(positions[0]))
         if clock.steps is not None:
             return cls(n, length, positions, ticks, clock)
         unit = int(np.gcd.reduce(gaps))
@@ -107,7 +124,19 @@ class Overlap:
 
     @property
     def starts(self) -> Array:
-        return np.arange(self.n) if self.positions is None else self.positions
+        return np.arange(self.origin, self.origin + self.n) if self.positions is None else self.positions
+
+    @cached_property
+    def period(self) -> Period:
+        ticks = self.starts if self.ticks is None else self.ticks
+        if self.ends is not None:
+            end = at_most = int(self.ends.max())
+        else:
+            stop = int((self.starts + (self.length if self.longest is None else self.longest)).max())
+            last_step, end = self.clock.time(np.array([self.starts[-1], stop])).tolist()
+            time_of_day = int(ticks[-1]) - last_step
+            end, at_most = end + time_of_day, max(end, self.clock.latest(stop)) + time_of_day
+        return Period("rows" if self.ticks is None else self.clock.kind, int(ticks[0]), int(ticks[-1]), end, at_most)
 
     @property
     def times(self) -> Any:
@@ -119,12 +148,9 @@ class Overlap:
 
     def take(self, kept: Array) -> "Overlap":
         """The steps under a mask; the others become gaps."""
-        length = self.length if isinstance(self.length, int) else self.length[kept]
-        ticks = None if self.ticks is None else self.ticks[kept]
-        last_end = self.last_end if kept[-1] else None
-        return replace(
-            self, n=int(kept.sum()), length=length, positions=self.starts[kept], ticks=ticks, last_end=last_end
-        )
+        by_step = {name: getattr(self, name) for name in ("length", "ticks", "longest", "ends")}
+        taken: dict[str, Any] = {name: each[kept] for name, each in by_step.items() if isinstance(each, np.ndarray)}
+        return replace(self, n=int(kept.sum()), positions=self.starts[kept], **taken)
 
     @cached_property
     def independent(self) -> float:

@@ -108,7 +108,8 @@ def evaluate(
         frame = found.to_frame() if by is None else found.by(by)
         if ledger:
             with ovs.Ledger(ledger) as opened:
-                found.record(opened.family(family))
+                found = found.record(opened.family(family))
+            frame = found.to_frame() if by is None else frame
         if report:
             found.report(report)
     shown = frame.drop(columns=["df", "method", "naive_standard_error"]).map(o.short).to_dict("records") if by else None

@@ -21,6 +21,13 @@ app = typer.Typer(
 )
 LedgerPath = Annotated[str, Argument(metavar="LEDGER", help="The ledger file.", show_default=False)]
 FamilyName = Annotated[str | None, Option("--family", metavar="NAME", help="Needed if the ledger has several.")]
+Window = Annotated[
+    tuple[str, str] | None, Option(metavar="FIRST LAST", help="The first start and last end that were scored.")
+]
+
+
+def _window(window: tuple[str, str] | None) -> list[int | str] | None:
+    return None if window is None else [int(each) if each.lstrip("-").isdecimal() else each for each in window]
 
 
 def _family(ledger: Any, name: str | None) -> Any:
@@ -53,6 +60,7 @@ def record(
     pvalue: Annotated[float | None, Option(metavar="P", help="Its raw p-value.")] = None,
     value: Annotated[float | None, Option(metavar="X", help="Its score. With neither, it counts as failed.")] = None,
     params: Annotated[str, Option(metavar="JSON", help="Its parameters.")] = "{}",
+    window: Window = None,
 ) -> None:
     """Record one trial."""
     from overlapstats.ledger.entries import trial_entry
@@ -63,7 +71,7 @@ def record(
         raise ValueError(f'--params must be JSON, such as {{"alpha": 1}}; got {params!r} ({error}).') from None
     trial_entry(family, name, pvalue, parameters, value)  # so that a mistake creates no file
     with ovs.Ledger(path) as ledger:
-        ledger.family(family).record(name, pvalue, value=value, params=parameters)
+        ledger.family(family).record(name, pvalue, value=value, params=parameters, window=_window(window))
     print(plain(f"recorded {name} in family {family}"))
 
 
@@ -72,6 +80,7 @@ def import_(
     path: LedgerPath,
     file: Annotated[str, Argument(help="A ledger export; or, with --family, a table of trials.", show_default=False)],
     family: Annotated[str | None, Option(metavar="NAME", help="The family for a table of trials.")] = None,
+    window: Window = None,
     sep: o.Sep = None,
     decimal: o.Decimal = ".",
     encoding: o.Encoding = "utf-8-sig",
@@ -96,7 +105,7 @@ def import_(
             else read_table(file, dialect, ("name",))
         )
         with ovs.Ledger(path) as ledger:
-            added = ledger.family(family).record_many(table)
+            added = ledger.family(family).record_many(table, window=_window(window))
     print(f"imported {added:,} new entries")
 
 

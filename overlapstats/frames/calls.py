@@ -155,6 +155,4 @@ def evaluate(
             source = InMemory(table, layout, labels, nan_policy)
         found = {key: score_models(source, each, method, confidence_level, baseline) for key, each in chosen.items()}
         evaluation = Evaluation(found, layout, source, chosen, method)
-    if family is not None:
-        evaluation.record(family)
-    return evaluation
+    return evaluation if family is None else evaluation.record(family)

@@ -18,7 +18,7 @@ from overlapstats.frames.page import sections
 from overlapstats.frames.scores import Scores, score_models
 from overlapstats.frames.source import InMemory, Source
 from overlapstats.inputs import choice
-from overlapstats.ledger import Family
+from overlapstats.ledger import Family, FamilyAudit
 from overlapstats.metrics import Metric
 from overlapstats.multiple import ConfidenceSet, adjust_pvalues, bars_for, confidence_set
 from overlapstats.multiple.confidence_set import MAX_MODELS
@@ -54,6 +54,7 @@ class Evaluation:
     _source: Source | None
     _metrics: dict[str, Metric]
     _method: Method
+    _family: tuple[FamilyAudit, Any] | None = None
 
     @property
     def models(self) -> list[Any]:
@@ -91,6 +92,9 @@ class Evaluation:
         for family in (paired, ~paired & has_null):
             raw = table["pvalue"][family].to_numpy()
             adjusted[family], bars[family] = adjust_pvalues(raw), alpha * bars_for(raw, len(raw), "holm")
+        if self._family:
+            recorded = paired if paired.any() else ~paired
+            adjusted[recorded], bars[recorded] = self._family[1][["adjusted_pvalue", "threshold"]].to_numpy().T
         sets = {(key, name): False for key, each in self.confidence_sets.items() for name in each.names}
         sets |= {(key, name): True for key, each in self.confidence_sets.items() for name in each.included}
         inside = [
@@ -137,21 +141,26 @@ class Evaluation:
             records += [{title: group} | record for record in _records(found)]
         return _frame(records)
 
-    def record(self, family: Family) -> None:
-        """Record each difference as a trial, or each score if there is no baseline."""
-        family.record_many(
+    def record(self, family: Family) -> "Evaluation":
+        """Record each difference as a trial, or each score without a baseline. Return the family's verdict."""
+        trials = [
             {
                 "name": f"{one.names[0]}" + f" ({key})" * (len(self._scores) > 1),
                 "result": one,
                 "params": {"metric": key, "baseline": self._layout.baseline},
+                "attempt": str(one.names[0]),
             }
             for key, each in self._scores.items()
             for one in (each.differences or each.own).each()
-        )
+        ]
+        audit, rows = family.judge(trials)
+        note = f"p-values are adjusted for all {audit.n_trials:,} trials of family {audit.family}"
+        return replace(self, _family=(audit, rows), _layout=replace(self._layout, notes=(*self._layout.notes, note)))
 
     def sentence(self) -> str:
         """The verdict on the first metric, as a sentence for a paper."""
-        return describe.verdict(next(iter(self._scores)), self._scores, self._table)
+        text = describe.verdict(next(iter(self._scores)), self._scores, self._table)
+        return text + (f" The {self._layout.notes[-1]}." if self._family else "")
 
     def to_text(self, format: str = "markdown") -> str:
         """The rows of `to_frame` as "markdown", "latex", "csv" or "json"."""

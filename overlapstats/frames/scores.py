@@ -11,6 +11,7 @@ from overlapstats.metrics import Metric
 from overlapstats.scoring.calls import estimate
 from overlapstats.scoring.inference import ask, infer
 from overlapstats.variance import Independent, Method
+from overlapstats.variance.base import settings_of
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ def score_models(source: Source, metric: Metric, method: Method, level: float, b
             estimate(alone, metric, unpaired, method),
             None if baseline is None else estimate(paired, metric, data, method),
         )
+    alone, paired = (replace(each, settings=settings_of(method)) for each in (alone, paired))
     found: list[list[Result]] = [[], [], []]
     questions, summary = (alone, paired, alone), source.summary
     for block in source.sums(metric):

@@ -74,8 +74,8 @@ def deflated_sharpe(
     """Bailey and Lopez de Prado's deflated Sharpe ratio, with the calibrated standard error.
 
     It is `P(t < (best - expected_maximum) / standard_error)`. The expected maximum of `n_trials` normal
-    variables is scaled by the trials' spread of Sharpe ratios, or by the standard error where that is larger
-    and some trials' returns are not given.
+    variables is scaled by the trials' spread of Sharpe ratios. Trials whose returns are not given are taken to
+    spread by the standard error, where that is larger.
 
     Args:
         returns: Per-row returns, one column per trial; or an `Estimate` of their means or Sharpe ratios.
@@ -101,7 +101,8 @@ def deflated_sharpe(
         raise ValueError(f"No trial has a Sharpe ratio with an error. {results[0].problem}")
     best = max(usable, key=lambda each: each.value)
     spread = float(np.std([each.value for each in usable], ddof=1)) if len(usable) > 1 else 0.0
-    spread = max(spread, best.standard_error) if n_trials > len(usable) else spread
+    unseen = 1 - len(usable) / n_trials
+    spread = math.sqrt((1 - unseen) * spread**2 + unseen * max(spread, best.standard_error) ** 2)
     quantiles = -special.ndtri([1 / n_trials, 1 / (n_trials * math.e)])
     expected = spread * float(quantiles @ [1 - np.euler_gamma, np.euler_gamma]) if n_trials > 1 else 0.0
     chance = float(special.stdtr(best.df, (best.value - expected) / best.standard_error))

@@ -220,7 +220,8 @@ def splits(audit: SplitAudit | SplitterAudit, ax: Any = None) -> Any:
     ax, named = _axes(ax, "Label intervals by fold", ylabel="fold"), set()
     labels = audits[0].labels
     rank, depth = distinct(labels.step)[1], math.ceil(1.3 * labels.by_step()[2].horizon) + 1
-    for number, fold in enumerate(audits):
+    for number in range(0, len(audits), math.ceil(len(audits) / 50)):
+        fold = audits[number]
         for reason, colour in _REASONS.items():
             if len(rows := getattr(fold, reason)):
                 rows = rows[_thinned(len(rows))]

@@ -16,6 +16,7 @@ from overlapstats.scoring.statistic import bootstrap_statistic
 from overlapstats.scoring.sums import reduce_rows
 from overlapstats.steps import Overlap, Steps
 from overlapstats.variance import BlockBootstrap, Independent, Method
+from overlapstats.variance.base import settings_of
 
 _CLARK_WEST = (
     "Clark-West asks whether the larger model's extra terms are zero in the population, "
@@ -48,7 +49,7 @@ def estimate(
             results += infer(question, metric, replace(sums, spare=True), overlap, steps.n_rows, method, combine)
     if by_row:
         results = [each._replace(assumed_independent=True, influence=None) for each in results]
-    question = replace(question, notes=question.notes + data.notes)
+    question = replace(question, notes=question.notes + data.notes, settings=question.settings or settings_of(method))
     return Estimate(question, tuple(results), data.columns["prediction"].single)
 
 

@@ -15,10 +15,12 @@ from overlapstats.labels import Labels, check_overlap_arguments
 from overlapstats.metrics import MEAN, Metric, find_metric, mean_of
 from overlapstats.scoring.calls import estimate
 from overlapstats.scoring.data import ONE_SERIES, prepare
-from overlapstats.scoring.inference import answered, ask
+from overlapstats.scoring.inference import answered, ask, find_method
 from overlapstats.splits import CombinatorialPurgedKFold, WalkForward
 from overlapstats.splits.base import NoTimes, count_rows, folds_of, labels_of_rows, overlap_for
+from overlapstats.steps import Period
 from overlapstats.variance import Independent, Method, Sample, Spread
+from overlapstats.variance.base import settings_of
 
 _SHARED = (
     "cv has folds that share test rows or interleave in time, so their scores are not separate observations. "
@@ -55,7 +57,7 @@ def _fold_scores(scores: Any, metric: Metric) -> Any:
     return table["model"].to_numpy() if list(table) == ["model"] else table
 
 
-def _measure(cv: Any, X: Any, groups: Any, found: Labels) -> tuple[float, float, Array]:
+def _measure(cv: Any, X: Any, groups: Any, found: Labels) -> tuple[float, float, Array, Period]:
     """From a splitter's own folds: the steps in a typical test block, the horizon, and each fold's rows."""
     rank, tests = distinct(found.step)[1], [test for _, test in folds_of(cv, found, X, None, groups)]
     spans = np.array([(rank[test].min(), rank[test].max()) for test in tests])
@@ -66,6 +68,7 @@ def _measure(cv: Any, X: Any, groups: Any, found: Labels) -> tuple[float, float,
         float(np.median(np.diff(spans) + 1)),
         found.by_step()[2].horizon,
         np.array([len(test) for test in tests]),
+        found[np.concatenate(tests)].by_step()[2].period,
     )
 
 
@@ -111,13 +114,15 @@ def fold_mean(
         raise ValueError(f"test_size={test_size!r} contradicts the splitter's test_size={cv.test_size}. Give it once.")
     horizon, labels = overlap_for(cv, horizon, labels)
     check_overlap_arguments(horizon, labels)
+    period = None if labels is None else labels.by_step()[2].period
     sizes, expected, counts_rows = None, getattr(cv, "n_splits", None), False
     if cv is not None and not (X is None and groups is None and labels is None):
         try:
             rows = labels_of_rows(horizon, labels, X, groups)
         except NoTimes:
             rows, counts_rows = Labels(range(count_rows(X)), horizon=horizon), True
-        steps, h, sizes = _measure(cv, X, groups, rows)
+        steps, h, sizes, period = _measure(cv, X, groups, rows)
+        period = None if counts_rows else period
         expected = len(sizes)
     else:
         counts_rows = test_size is None and not hasattr(cv, "labels")  # another library's sizes are in rows
@@ -152,6 +157,7 @@ def fold_mean(
         raise ValueError(f"scores must hold one row for each of cv's {expected} folds; got {data.steps.n_rows}.")
     note = f"{weighting} fold weights; folds of {steps:g} steps at a horizon of {h:.3g}"
     question = ask(scored, baseline is not None, confidence_level, alternative, (note, *[ONE_SERIES] * counts_rows))
+    question = replace(question, period=period, settings=settings_of(find_method(method)))
     method = _LongFolds() if method is None and long else method
     found = estimate(replace(question, fold_horizon=h), scored, replace(data, notes=()), method)
     named = tuple(each._replace(method=f"{each.method}, {weighting} weights") for each in found.results)

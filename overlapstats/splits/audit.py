@@ -1,5 +1,7 @@
 """Check a split, or every fold of anyone's splitter, against the labels."""
 
+import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,7 +61,7 @@ class SplitAudit:
 
     def raise_for_leaks(self) -> None:
         """Raise a ValueError with the verdict unless the split passed."""
-        SplitterAudit((self,)).raise_for_leaks()
+        SplitterAudit((self,), [_Summary.of(self)]).raise_for_leaks()
 
     def to_frame(self) -> Any:
         """One row per training or test row: its position, reason, interval, and the test row that it overlaps."""
@@ -80,18 +82,66 @@ class SplitAudit:
         return str(self.to_frame().to_json(orient="records", date_format="iso", date_unit="ns"))
 
     def __repr__(self) -> str:
-        return repr(SplitterAudit((self,)))
+        return repr(SplitterAudit((self,), [_Summary.of(self)]))
+
+
+@dataclass(frozen=True)
+class _Summary:
+    """What the verdict needs of one fold. `example` is a purged row and the test row that it overlaps."""
+
+    counts: dict[str, int | None]
+    passed: bool
+    forward: bool
+    example: tuple[int, int] | None
+
+    @classmethod
+    def of(cls, fold: SplitAudit) -> "_Summary":
+        example = (int(fold.purged[0]), int(fold.overlaps[0])) if len(fold.purged) else None
+        return cls(fold._counts(), fold.passed, fold.forward, example)
+
+
+class _Folds(Sequence[SplitAudit]):
+    """Folds kept as compressed masks in time order, where they are a few runs, and audited again when read."""
+
+    def __init__(self, labels: Labels, **options: Any) -> None:
+        self._labels, self.options = labels, options
+        self._order = np.argsort(labels.step, kind="stable")
+        self._packed: list[bytes] = []
+
+    def add(self, train: Any, test: Any) -> SplitAudit:
+        masks = np.zeros((2, len(self._labels)), bool)
+        for mask, name, rows in zip(masks, ("train", "test"), (train, test), strict=True):
+            mask[_positions(name, rows, len(mask))] = True
+        self._packed.append(zlib.compress(np.packbits(masks.take(self._order, axis=1)).tobytes(), 1))
+        return audit_split(self._labels, *masks, **self.options)
+
+    def __len__(self) -> int:
+        return len(self._packed)
+
+    def __getitem__(self, number: Any) -> Any:
+        if isinstance(number, slice):
+            return tuple(self[each] for each in range(len(self))[number])
+        masks = np.empty((2, len(self._labels)), bool)
+        bits = np.frombuffer(zlib.decompress(self._packed[number]), np.uint8)
+        masks[:, self._order] = np.unpackbits(bits, count=masks.size).reshape(masks.shape)
+        return audit_split(self._labels, *masks, **self.options)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class SplitterAudit:
-    """The audits of all folds, with one verdict."""
+    """The audits of all folds, with one verdict.
 
-    folds: tuple[SplitAudit, ...]
+    Attributes:
+        folds: Each fold's `SplitAudit`, worked out when it is read.
+    """
+
+    folds: Sequence[SplitAudit]
+    _summaries: list[_Summary]
 
     @property
     def passed(self) -> bool:
-        return all(fold.passed for fold in self.folds)
+        """Whether every fold passed."""
+        return all(fold.passed for fold in self._summaries)
 
     def raise_for_leaks(self) -> None:
         """Raise a ValueError with the verdict unless every fold passed."""
@@ -106,26 +156,28 @@ class SplitterAudit:
     to_json = SplitAudit.to_json
 
     def __repr__(self) -> str:
-        failed = sum(not fold.passed for fold in self.folds)
-        forward = all(fold.forward for fold in self.folds)
+        failed = sum(not fold.passed for fold in self._summaries)
+        forward = all(fold.forward for fold in self._summaries)
         lines = [
             f"LEAK in {failed} of {len(self.folds)} folds: they train on rows that are not 'kept', or that look back"
             if failed
             else "PASSED: no training label overlaps a test label",
-            text_table([{"fold": number, **fold._counts()} for number, fold in enumerate(self.folds[:40])]),
+            text_table([{"fold": number, **fold.counts} for number, fold in enumerate(self._summaries[:40])]),
             "forward design: training rows all precede their test rows"
             if forward
             else "retrospective design: some training rows follow their test rows, so it is not a live simulation",
         ]
-        if leaky := next((fold for fold in self.folds if len(fold.purged)), None):
-            lines.append(f"for example, training row {leaky.purged[0]} overlaps test row {leaky.overlaps[0]}")
-        if self.folds[0].reaching is None:
+        if example := next((fold.example for fold in self._summaries if fold.example), None):
+            lines.append(f"for example, training row {example[0]} overlaps test row {example[1]}")
+        if self._summaries[0].counts["look back"] is None:
             lines.append("feature look-back was not checked: pass lookback, the longest feature window")
         return "\n".join(lines)
 
 
 def _after_blocks(labels: Labels, rows: Array, test: Array, train: Array, size: Any) -> Array:
     """Which rows start within `size` of a test block's last end. `test` is in order of start."""
+    if not size:
+        return np.zeros(len(rows), bool)
     start, end, _ = labels.ticks
     # A block is a run of test starts with no candidate start between them.
     candidates = np.sort(start[train])
@@ -201,13 +253,10 @@ def audit_splitter(
         False
     """
     labels = labels_of_rows(None, labels, X, None, y)
-    pairs = folds_of(cv, labels, X, y, groups)
-
-    def run(is_forward: bool) -> tuple[SplitAudit, ...]:
-        return tuple(
-            audit_split(labels, *pair, embargo=embargo, lookback=lookback, forward=is_forward) for pair in pairs
-        )
-
-    folds = run(bool(forward))
+    folds = _Folds(labels, embargo=embargo, lookback=lookback, forward=bool(forward))
+    summaries = [_Summary.of(folds.add(*pair)) for pair in folds_of(cv, labels, X, y, groups)]
     delayed = labels.ticks.available is not labels.ticks.end
-    return SplitterAudit(run(True) if forward is None and delayed and all(fold.forward for fold in folds) else folds)
+    if forward is None and delayed and all(fold.forward for fold in summaries):
+        folds.options["forward"] = True
+        summaries = [_Summary.of(fold) for fold in folds]
+    return SplitterAudit(folds, summaries)

@@ -1,14 +1,16 @@
 """What the splitters share: finding the rows' labels, and scikit-learn's protocol."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from overlapstats.clock import read_times
-from overlapstats.dated import dates_of
+from overlapstats.clock import UnreadableTimes, read_times
+from overlapstats.dated import dates_of, is_dated
 from overlapstats.inputs import Array, distinct, index_of
 from overlapstats.labels import Labels, check_overlap_arguments, find_labels
 
@@ -65,8 +67,28 @@ def overlap_for(cv: Any, horizon: Any, labels: Labels | None) -> tuple[Any, Labe
     return horizon, labels
 
 
+def _check_carried_times(labels: Labels, X: Any, groups: Any) -> None:
+    """Labels that pair by position, or by an index that was reset, may no longer be those of the rows."""
+    if groups is not None and read_times("groups", groups[:1])[1].dated:
+        labels.check_times("groups", groups, is_start=True)
+    if (frame := nw.from_native(X, eager_only=True, pass_through=True)) is X:
+        return
+    for name in frame.columns:
+        is_start = name == labels.name and isinstance(name, str)
+        if is_start or frame[name].dtype in (nw.Datetime, nw.Date):
+            with suppress(UnreadableTimes):  # a feature may share the name
+                labels.check_times(f"X's column {name!r}", frame[name].to_native(), is_start)
+
+
 def labels_of_rows(horizon: Any, labels: Labels | None, X: Any, groups: Any, y: Any = None) -> Labels:
     """The labels of the rows being split."""
+    found = _find_labels(horizon, labels, X, groups, y)
+    if labels is not None:
+        _check_carried_times(found, X, groups)
+    return found
+
+
+def _find_labels(horizon: Any, labels: Labels | None, X: Any, groups: Any, y: Any) -> Labels:
     check_overlap_arguments(horizon, labels)
     if X is None and groups is None:
         if labels is None:
@@ -92,20 +114,34 @@ def labels_of_rows(horizon: Any, labels: Labels | None, X: Any, groups: Any, y: 
         return found
     raise NoTimes(
         "horizon= needs each row's time, since a stacked panel would be under-purged, and X has no date index. "
-        "Pass the times as groups= (np.arange(len(X)) for one series in time order), or use labels=."
+        "Pass the times as groups= (np.arange(len(X)) for one series in time order), or use labels=. "
+        "If your X has dates, an estimator such as LassoCV stripped its index before splitting: give that estimator "
+        "cv=list(cv.split(X)), or search with GridSearchCV."
     )
 
 
-def folds_of(cv: Any, labels: Labels, X: Any, y: Any = None, groups: Any = None) -> list[Split]:
-    """The folds of any splitter, or of a list of pairs, on rows with these labels."""
+def folds_of(cv: Any, labels: Labels, X: Any, y: Any = None, groups: Any = None) -> Iterator[Split]:
+    """The folds of any splitter, or of a list of pairs, on rows with these labels, one at a time."""
     if isinstance(cv, Splitter) and cv.horizon is not None:
-        return list(replace(cv, horizon=None, labels=labels.with_horizon(cv.horizon)).split())
-    if not hasattr(cv, "split") and not isinstance(cv, Iterable):
+        pairs = cv._folds(labels.with_horizon(cv.horizon), index_of(X))
+    elif hasattr(cv, "split") and not isinstance(cv, str):
+        pairs = iter(cv.split(np.empty((len(labels), 0)) if X is None else X, y, groups))
+    elif isinstance(cv, Iterable) and not isinstance(cv, str):
+        pairs = iter(cv)
+    else:
         raise ValueError(f"cv must be a splitter, such as WalkForward, or (train, test) pairs; got {cv!r}.")
-    pairs = list(cv.split(np.empty((len(labels), 0)) if X is None else X, y, groups) if hasattr(cv, "split") else cv)
-    if not pairs:
+    if (first := next(pairs, None)) is None:
         raise ValueError("cv must give at least one fold; got none.")
-    return pairs
+    yield first
+    yield from pairs
+
+
+def _is_subset(index: Any, horizon: int) -> bool:
+    """Whether a panel was cut from one with more dates than its labels need. pandas keeps those in its levels."""
+    if not isinstance(index, pd.MultiIndex):
+        return False
+    pairs = zip(index.levels, index.remove_unused_levels().levels, strict=True)
+    return any(is_dated(used) and (whole > used.min()).sum() >= len(used) + horizon for whole, used in pairs)
 
 
 @dataclass(eq=False)
@@ -127,10 +163,19 @@ class Splitter:
         With `horizon=`, times come from `groups` or from the date index of `X` (or else `y`). With `labels=`,
         a subset of rows finds its labels by `X`'s index, or by row positions in `groups`.
         """
-        labels = labels_of_rows(self.horizon, self.labels, X, groups, y)
+        return self._folds(labels_of_rows(self.horizon, self.labels, X, groups, y), index_of(X))
+
+    def _folds(self, labels: Labels, index: Any) -> Iterator[Split]:
         rows = None if labels.known is None else np.flatnonzero(labels.known)
+        # An entity whose rows stop may have left, or may return after these rows end. Its last labels could be long.
+        unknown = None if self.horizon is None else labels.open_ended()
+        inner = unknown is not None and _is_subset(index, self.horizon)
         for number, masks in enumerate(self._masks(labels if rows is None else labels[rows])):
             train, test = (np.flatnonzero(mask) if rows is None else rows[mask] for mask in masks)
+            if unknown is not None and len(train):
+                train = train[~unknown[train] | (labels.step[train] > labels.step[test].max())]
+                if inner and len(train):
+                    test = test[~unknown[test] | (labels.step[test] > labels.step[train].max())]
             if not len(train):
                 raise ValueError(
                     f"Fold {number} has no training rows left: it tests {len(test):,} of {len(labels):,} rows, and "

@@ -2,8 +2,8 @@
 
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,15 +26,21 @@ class Predictions:
             Where folds share test rows, predictions are averaged, so no outcome counts twice.
         labels: The labels of those rows, for `score` and `compare`.
         models: The models' names.
-        fits: One row per fold and model: the chosen parameters, the training and test rows, and the inner splits.
+        fits: One row per fold and model: the chosen parameters, the training and test rows, the inner splits and,
+            if asked for, the fitted estimator.
         paths: Where folds share test rows, one table for each pass through the sample.
+        classes: For classifiers, the classes in sorted order. Two classes, and classes that are not numbers,
+            appear in the tables as their positions in this list.
+        probabilities: For each classifier that gives them, and for train_mean, a table with a column per class.
     """
 
-    table: Any
+    table: pd.DataFrame
     labels: Labels
     models: list[str]
-    fits: Any
-    paths: tuple[Any, ...] = ()
+    fits: pd.DataFrame
+    paths: tuple[pd.DataFrame, ...] = ()
+    classes: list[Any] | None = None
+    probabilities: dict[str, pd.DataFrame] = field(default_factory=dict)
 
     def __getitem__(self, columns: Any) -> Any:
         return self.table[columns]
@@ -43,16 +49,63 @@ class Predictions:
         return f"{self.table}\n{self.labels}"
 
 
+@dataclass(frozen=True)
+class _Outcome:
+    """`given` is what estimators are fitted to, and `numbers` what the table shows. `codes` stand for `classes`."""
+
+    given: Array
+    numbers: Array
+    classes: Array | None = None
+    codes: Array | None = None
+
+    def baseline(self, train: Array, weights: Array | None, as_classes: bool) -> Array:
+        """The training rows' mean, or each class's share of them."""
+        values = self.given[train, None] == self.classes if as_classes else self.numbers[train, None]
+        return np.asarray(np.average(values, axis=0, weights=None if weights is None else weights[train]))
+
+    def column(self, outputs: Array, are_votes: bool) -> Array:
+        """One number per row: a regression's output, the probability of the second class, or the likeliest class."""
+        if outputs.shape[1] == 1 or (outputs.shape[1] == 2 and not are_votes):
+            return outputs[:, -1]
+        assert self.codes is not None
+        return np.asarray(self.codes[outputs.argmax(axis=1)])
+
+
+def _read_outcome(y: Any, kinds: set[bool], known: Array | None) -> _Outcome:
+    """`kinds` says, for the estimators, whether they are classifiers."""
+    if True not in kinds:
+        return _Outcome(numbers := floats("y", y), numbers)
+    given = np.asarray(y)
+    usable = ~pd.isna(given) if known is None else known
+    classes = np.array(sorted(pd.unique(given[usable & ~pd.isna(given)])))
+    if classes.dtype.kind in "fiub" and (len(classes) > 2 or False in kinds):
+        return _Outcome(numbers := floats("y", y), numbers, classes, classes.astype(float))
+    positions = pd.Index(classes).get_indexer(given)
+    given = classes[positions] if usable.all() and positions.min() >= 0 else given
+    return _Outcome(given, np.where(positions < 0, np.nan, positions), classes, np.arange(len(classes), dtype=float))
+
+
+class _Fit(NamedTuple):
+    """`outputs` has one column, or one per class: probabilities, or else votes."""
+
+    outputs: Array
+    are_votes: bool
+    params: dict[str, Any] | None
+    estimator: Any
+
+
+def _weight_argument(model: Any) -> str:
+    """A pipeline takes weights under its last step's name, unless scikit-learn routes them."""
+    from sklearn import get_config
+
+    if not hasattr(model, "steps") or get_config()["enable_metadata_routing"]:
+        return "sample_weight"
+    return f"{model.steps[-1][0]}__{_weight_argument(model.steps[-1][1])}"
+
+
 def _fit(
-    task: tuple[int, str],
-    estimator: Any,
-    X: Any,
-    y: Array,
-    split: Split,
-    inner: Any,
-    search: dict[str, Any],
-    binary: bool,
-) -> tuple[Array, Any]:
+    where: str, estimator: Any, X: Any, y: _Outcome, weights: Array | None, split: Split, search: dict[str, Any]
+) -> _Fit:
     from sklearn.base import clone, is_classifier
     from sklearn.model_selection import GridSearchCV
     from sklearn.utils import _safe_indexing  # public despite its name: it is in scikit-learn's API reference
@@ -60,17 +113,29 @@ def _fit(
     train, test = split
     try:
         model = clone(estimator)
-        if inner is not None:
-            model = GridSearchCV(model, cv=inner, error_score="raise", **search)
-        model.fit(_safe_indexing(X, train), y[train])
-        rows = _safe_indexing(X, test)
-        if is_classifier(model) and hasattr(model, "predict_proba") and binary:
-            predicted = model.predict_proba(rows) @ model.classes_
-        else:
-            predicted = model.predict(rows)
-        return floats("predictions", predicted).reshape(len(test)), getattr(model, "best_params_", None)
+        options = {} if weights is None else {_weight_argument(model): weights[train]}
+        if search["param_grid"]:
+            model = GridSearchCV(model, error_score="raise", **search)
+        model.fit(_safe_indexing(X, train), y.given[train], **options)
+        rows, are_votes = _safe_indexing(X, test), is_classifier(model) and not hasattr(model, "predict_proba")
+        if not is_classifier(model):
+            outputs = floats("predictions", model.predict(rows)).reshape(len(test), 1)
+        elif are_votes:
+            outputs = 1.0 * (np.reshape(model.predict(rows), (-1, 1)) == y.classes)
+        else:  # a fold may lack a class
+            outputs = model.predict_proba(rows) @ (model.classes_[:, None] == y.classes)
+        return _Fit(outputs, are_votes, getattr(model, "best_params_", None), model)
     except Exception as error:
-        raise ValueError(f"Model {task[1]!r} failed in fold {task[0]}: {type(error).__name__}: {error}") from error
+        raise ValueError(f"{where}: {type(error).__name__}: {error}") from error
+
+
+def _aligned(name: str, values: Any, X: Any) -> Any:
+    if np.shape(values) != (count_rows(X),):
+        raise ValueError(f"{name} must be one column of X's {count_rows(X):,} rows; got shape {np.shape(values)}.")
+    if index_of(X) is None or index_of(values) is None:
+        return values
+    order = positions_in(name, values.index, X.index)
+    return values if order is None else values.iloc[order]
 
 
 def cross_predict(
@@ -88,14 +153,23 @@ def cross_predict(
     n_jobs: int | None = None,
     progress: bool | None = None,
     allow_leaks: bool = False,
+    sample_weight: Any = None,
+    return_estimator: bool = False,
 ) -> Predictions:
     """Fit on each fold's training rows and predict its test rows.
 
-    A classifier of 0 and 1 gives the probability of 1. A fit that fails raises an error that names its fold.
+    With two classes, `y` becomes 0 and 1 and a classifier gives the probability of the later class in sorted order.
+    With more, it gives the likeliest class, and `train_mean` is the commonest class of the training rows.
+    A fit that fails raises an error that names its fold.
 
     Args:
         estimator: A scikit-learn estimator or pipeline, or a dict of them by name.
+        X: The features.
+        y: The outcomes. Classes may be numbers or text.
         cv: The splitter. One from another library also needs `horizon` or `labels`, and is audited.
+        groups: Passed to the splitter.
+        horizon: The labels' length, if the splitter does not have it.
+        labels: In place of `horizon`.
         param_grid: Parameters to choose among in each fold, by a purged walk-forward inside its training
             rows. With a dict of estimators, a dict of grids by name.
         inner_cv: The number of those inner folds.
@@ -103,6 +177,11 @@ def cross_predict(
         n_jobs: Parallel fits, through joblib.
         progress: Show a bar on standard error; by default when that is a terminal.
         allow_leaks: Fit even if the audit fails, to show what a leak does.
+        sample_weight: Each row's weight in fitting.
+        return_estimator: Keep each fitted estimator, in the `estimator` column of `fits`.
+
+    Returns:
+        The `Predictions`, which `evaluate` takes as they are.
 
     Examples:
         >>> from sklearn.linear_model import Ridge
@@ -116,6 +195,8 @@ def cross_predict(
     from rich.progress import track
 
     require("sklearn", "sklearn")
+    from sklearn.base import is_classifier
+
     models = dict(estimator) if isinstance(estimator, Mapping) else {"prediction": estimator}
     grids = (param_grid or {}) if isinstance(estimator, Mapping) else {"prediction": param_grid}
     if not models or set(models) & set(_RESERVED) or not isinstance(grids, Mapping) or set(grids) - set(models):
@@ -123,14 +204,13 @@ def cross_predict(
             f"estimator needs names other than {', '.join(_RESERVED)}, and param_grid must use those names; "
             f"got {list(models)} and {list(grids)}."
         )
-    outcome = floats("y", y)
-    if outcome.shape != (count_rows(X),):
-        raise ValueError(f"y must be one column of X's {count_rows(X):,} rows; got shape {outcome.shape}.")
-    own, index = horizon is None and labels is None, index_of(X)
+    aligned = _aligned("y", y, X)
+    weights = None if sample_weight is None else floats("sample_weight", _aligned("sample_weight", sample_weight, X))
+    own = horizon is None and labels is None
     labels = labels_of_rows(*overlap_for(cv, horizon, labels), X, groups, y)
-    if index is not None and index_of(y) is not None and (order := positions_in("y", y.index, index)) is not None:
-        outcome = outcome[order]
-    splits = folds_of(cv, labels, X, outcome, groups)
+    kinds = set(map(is_classifier, models.values()))
+    outcome = _read_outcome(aligned, kinds, labels.known)
+    splits = list(folds_of(cv, labels, X, outcome.numbers, groups))
     trusted = allow_leaks or (own and isinstance(cv, Splitter))
     if not trusted and not (audit := audit_splitter(labels, splits)).passed:
         raise ValueError(
@@ -138,63 +218,71 @@ def cross_predict(
         )
     nested = any(grids.values())
     inner = [list(WalkForward(inner_cv, labels=labels[train]).split()) if nested else [] for train, _ in splits]
-    binary = bool(np.isin(outcome if labels.known is None else outcome[labels.known], (0, 1)).all())
     tasks = [(fold, name) for fold in range(len(splits)) for name in models]
     jobs = Parallel(n_jobs, return_as="generator")(
         delayed(_fit)(
-            (fold, name),
+            f"Model {name!r} failed in fold {fold}",
             models[name],
             X,
             outcome,
+            weights,
             splits[fold],
-            inner[fold] if grids.get(name) else None,
-            {"param_grid": grids.get(name), "scoring": scoring},
-            binary,
+            {"param_grid": grids.get(name), "scoring": scoring, "cv": inner[fold]},
         )
         for fold, name in tasks
     )
     shown = sys.stderr.isatty() if progress is None else progress
     done = track(jobs, "Fitting", len(tasks), console=Console(stderr=True), transient=True) if shown else jobs
-    fitted = dict(zip(tasks, done, strict=True))
-    fits = [
-        (
-            fold,
-            name,
-            chosen,
-            *splits[fold],
-            [tuple(splits[fold][0][rows] for rows in pair) for pair in inner[fold]],
-        )
-        for (fold, name), (_, chosen) in fitted.items()
+    outputs: dict[str, list[Array]] = {name: [] for name in models}
+    votes, fits = set(), []
+    for (fold, name), fit in zip(tasks, done, strict=True):
+        train, test = splits[fold]
+        outputs[name].append(fit.outputs)
+        votes |= {name} if fit.are_votes else set()
+        searched = [(train[first], train[second]) for first, second in inner[fold]]
+        fits.append({"fold": fold, "model": name, "params": fit.params, "train": train, "test": test})
+        fits[-1] |= {"inner": searched} | ({"estimator": fit.estimator} if return_estimator else {})
+    outputs["train_mean"] = [
+        np.tile(outcome.baseline(train, weights, kinds == {True}), (len(test), 1)) for train, test in splits
     ]
-    folds = [
-        pd.DataFrame(
-            {
-                "fold": fold,
-                **{name: fitted[fold, name][0] for name in models},
-                "train_mean": outcome[train].mean(),
-            },
-            index=test,
-        )
-        for fold, (train, test) in enumerate(splits)
-    ]
-    return _assemble(pd.concat(folds), labels, outcome, index, fits)
+    return _assemble(outputs, votes, splits, labels, outcome, index_of(X), pd.DataFrame(fits))
 
 
-def _assemble(stacked: Any, labels: Labels, outcome: Array, index: Any, fits: list[Any]) -> Predictions:
+def _assemble(
+    outputs: dict[str, list[Array]],
+    votes: set[str],
+    splits: list[Split],
+    labels: Labels,
+    outcome: _Outcome,
+    index: pd.Index | None,
+    fits: pd.DataFrame,
+) -> Predictions:
     described = labels.to_frame().drop(columns="available").rename(columns={"start": "time"}).reset_index(drop=True)
+    rows = np.concatenate([test for _, test in splits])
+    folds = pd.Series(np.arange(len(splits)).repeat([len(test) for _, test in splits]), rows)
+    stacked = {name: pd.DataFrame(np.concatenate(parts), rows) for name, parts in outputs.items()}
 
-    def table(predicted: Any) -> Any:
-        frame = described.loc[predicted.index].assign(fold=predicted["fold"], y=outcome[predicted.index])
-        frame = frame.join(predicted.drop(columns="fold"))
+    def table(fold: pd.Series, predicted: dict[str, pd.DataFrame]) -> pd.DataFrame:
+        frame = described.loc[fold.index].assign(fold=fold, y=outcome.numbers[fold.index])
+        columns = {name: outcome.column(each.to_numpy(), name in votes) for name, each in predicted.items()}
+        frame = frame.join(pd.DataFrame(columns, fold.index))
         return frame if index is None else frame.set_axis(index[frame.index])
 
-    by_row, once, paths = stacked.groupby(level=0), stacked.sort_index(), []
-    if not stacked.index.is_unique:
-        visit = by_row.cumcount().to_numpy()
-        paths = [table(stacked[visit == number].sort_index()) for number in range(visit.max() + 1)]
-        # Rows tested by the same folds form one fold of the averaged table.
-        once = by_row.mean().assign(fold=pd.factorize(by_row["fold"].agg(tuple))[0])
-    result, tested = table(once), labels[once.index.to_numpy()]
+    visit = folds.groupby(level=0).cumcount().to_numpy()
+    paths = [
+        table(folds[mine].sort_index(), {name: each[mine].sort_index() for name, each in stacked.items()})
+        for mine in (visit == number for number in range(visit.max() + 1 if visit.any() else 0))
+    ]
+    once = {name: each.groupby(level=0).mean() if paths else each.sort_index() for name, each in stacked.items()}
+    if paths:  # rows tested by the same folds form one fold of the averaged table
+        together = folds.groupby(level=0).agg(tuple)
+        folds = pd.Series(pd.factorize(together)[0], together.index)
+    result, tested = table(folds.sort_index(), once), labels[np.unique(rows)]
     tested.index = result.index
-    described_fits = pd.DataFrame(fits, columns=["fold", "model", "params", "train", "test", "inner"])
-    return Predictions(result, tested, list(once.columns[1:-1]), described_fits, tuple(paths))
+    probabilities = {
+        name: pd.DataFrame(each.to_numpy(), result.index, outcome.codes)
+        for name, each in once.items()
+        if each.shape[1] > 1 and name not in votes
+    }
+    classes = None if outcome.classes is None else outcome.classes.tolist()
+    return Predictions(result, tested, list(outputs)[:-1], fits, tuple(paths), classes, probabilities)

@@ -90,3 +90,9 @@ def fixed_b(b: float) -> tuple[float, float]:
     quantiles, and are within 0.6% of them at the 95% level.
     """
     return 1.86 / b + 1.02 + 4.99 * b, 1 + b * (0.64 + b * (0.80 - 0.39 * b))
+
+
+def settings_of(method: Method) -> dict[str, Any]:
+    """A method's name and settings, as data."""
+    settings = {name: value for name, value in getattr(method, "__dict__", {}).items() if not name.startswith("_")}
+    return {"name": type(method).__name__, **settings}

@@ -92,6 +92,8 @@ def test_a_failed_holdout_fails_the_gate(run, panel):
     with ovs.Ledger("l.db") as ledger:
         family = ledger.family("f", holdout=("2020-01-01", "2021-01-01"))
         family.record("a", 0.001)
+        assert run("ledger audit l.db --require a")[0] == 1
+        run("ledger record l.db a --family f --pvalue 0.001 --window 2015-01-01 2019-12-31")
         assert run("ledger audit l.db --require a")[0] == 0
         dated = panel.set_index("date")
         assert not family.record_holdout("a", ovs.compare(dated.y, dated.noise, dated.good, "mse", horizon=5))
@@ -101,12 +103,12 @@ def test_a_failed_holdout_fails_the_gate(run, panel):
 def test_the_gate_needs_an_intact_ledger_and_its_own_trials_holdout(run, panel):
     with ovs.Ledger("l.db") as ledger:
         family = ledger.family("f", holdout=("2020-01-01", "2020-07-28"))
-        family.record_many({"a": 0.001, "b": 0.001})
+        family.record_many({"a": 0.001, "b": 0.001}, window=("2015-01-01", "2019-12-31"))
         assert family.record_holdout("a", ovs.mean(panel.set_index("date").y + 3, horizon=5))
     assert [run(f"ledger audit l.db --require {name}")[0] for name in "ab"] == [0, 1]
     with closing(sqlite3.connect("l.db")) as db, db:
-        db.execute("UPDATE entries SET pvalue = 0.002 WHERE name = 'b'")
-    assert run("ledger audit l.db --require a")[::2] == (1, "required, but entry 3 was edited\n")
+        db.execute("UPDATE entries SET pvalue = 0.002 WHERE name = 'b' AND kind = 'trial'")
+    assert run("ledger audit l.db --require a")[::2] == (1, "required, but entry 5 was edited\n")
 
 
 def test_a_refused_trial_creates_no_ledger(run):

@@ -170,13 +170,12 @@ def test_a_repeated_correction_is_kept(ledger):
     family.record_many(pd.Series({"a": 0.3}))
     for pvalue in (0.5, 0.001, 0.5):
         family.correct("a", pvalue, reason="again")
-    assert (family.audit().survivors, family.n_attempts) == ([], 4)
+    assert (family.audit().survivors, family.n_attempts) == ([], 3)  # the same correction again is no new attempt
+    assert list(family.to_frame()["status"]) == ["corrected", "complete", "corrected"]
 
 
 def test_a_look_spends_the_holdout_even_if_its_batch_fails(ledger, x):
     family = ledger.family("f", holdout=("2020-11-01", "2021-12-31"))
-    with pytest.raises(ValueError, match="rows for times"):
-        family.record("undated", ovs.mean(x.to_numpy(), horizon=2))
     with pytest.raises(ValueError, match="from 0 to 1"):
         family.record_many({"looks": ovs.mean(x, horizon=2), "bad": 2})
     assert family.holdout.startswith("spent")

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -94,3 +94,17 @@ def test_the_tables_labels_follow_its_rows(panel):
     tables = found.table, found.table.sample(frac=1, random_state=0)
     first, second = (ovs.score(each.y, each.prediction, "mse", labels=found.labels).high for each in tables)
     assert first == pytest.approx(second)
+
+
+@pytest.mark.parametrize("names", [[-1, 0, 1], [3, 10, 500], ["down", "flat", "up"]])
+@pytest.mark.parametrize("model", [LogisticRegression(), RidgeClassifier()])
+@pytest.mark.parametrize("count", [2, 3])
+def test_classes_score_the_same_by_any_name_and_are_never_averaged(panel, names, model, count):
+    codes = np.digitize(panel.y, [-1.5, 0][: count - 1])
+    cv = ovs.CombinatorialPurgedKFold(4, labels=ovs.Labels(panel.date, horizon=5))
+    plain, named = (ovs.cross_predict(model, panel[["good"]], y, cv) for y in (codes, np.take(names, codes)))
+    first, second = (ovs.evaluate(each, metrics="accuracy").to_frame()["value"] for each in (plain, named))
+    assert list(first) == pytest.approx(list(second))
+    assert first[1] == pytest.approx(np.bincount(codes).max() / 900)  # the baseline guesses the commonest class
+    if count == 3 or not hasattr(model, "predict_proba"):
+        assert set(named["prediction"]) <= set(named["y"])

@@ -1,10 +1,11 @@
 import numpy as np
 import optuna
 import pandas as pd
+import polars as pl
 import pytest
 import sklearn
 from hypothesis import given, strategies as st
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LassoCV, Ridge
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit, cross_val_score, cross_validate
 
 import overlapstats as ovs
@@ -182,3 +183,37 @@ def test_a_closed_end_on_the_last_step_is_not_rounded_down():
     end = days[5:].to_list()
     end[43] = days[49]
     assert list(ovs.audit_split(ovs.Labels(days[:50], end=end, closed="both"), [43], [49]).purged) == [43]
+
+
+@given(st.integers(5, 150), st.integers(1, 120), st.sampled_from([ovs.WalkForward, ovs.PurgedKFold]))
+def test_inner_folds_never_leak_through_a_suspension(first, length, inner):
+    days = pd.bdate_range("2020", periods=240)
+    X = pd.DataFrame({"x": 0.0}, pd.MultiIndex.from_product([days, list("AB")]))
+    X = X.drop([(day, "B") for day in days[first : first + length]][: 230 - first])
+    labels = ovs.Labels(X.index, horizon=4)
+    for outer, _ in ovs.WalkForward(3, horizon=4).split(X):
+        for train, test in inner(3, horizon=4).split(X.iloc[outer]):
+            assert not len(ovs.audit_split(labels, outer[train], outer[test]).purged)
+
+
+@pytest.mark.parametrize("carrier", ["renamed", "integers", "polars", "groups"])
+def test_rows_sorted_after_their_labels_were_made_are_refused(panel, carrier):
+    panel = panel.assign(date=panel.index // 6) if carrier == "integers" else panel
+    cv = ovs.PurgedKFold(labels=ovs.Labels(panel.date, horizon=5))
+
+    def split(rows):
+        if carrier == "groups":
+            return folds(cv, rows[["y"]], rows.date)
+        rows = rows.rename(columns={"date": "day"}) if carrier == "renamed" else rows
+        return folds(cv, pl.from_pandas(rows) if carrier == "polars" else rows)
+
+    assert split(panel) == folds(cv)
+    with pytest.raises(ValueError, match="another order"):
+        split(panel.sort_values(["asset", "date"], ignore_index=True))
+
+
+def test_an_estimator_that_strips_the_index_is_named_as_the_cause(panel):
+    X, cv = panel.set_index("date")[["good"]], ovs.WalkForward(horizon=5)
+    with pytest.raises(ValueError, match="LassoCV stripped its index"):
+        LassoCV(cv=cv).fit(X, panel.y)
+    assert LassoCV(cv=list(cv.split(X))).fit(X, panel.y).coef_[0] > 0
