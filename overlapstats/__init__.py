@@ -7,25 +7,37 @@ __version__ = "0.2.0"
 
 # Names load on first use, so that the command line's help need not wait for NumPy and pandas.
 _MODULES = {
-    "estimate": "Estimate",
-    "frames": "Evaluation evaluate",
-    "labels": "Labels",
+    "evaluation": "Evaluation evaluate",
+    "labels": "Labels compounded_covariance effective_sample_size overlap_correlation overlap_covariance "
+    "variance_of_mean",
     "ledger": "Family Ledger",
     "metrics": "Metric",
     "multiple": "adjust_pvalues confidence_set deflated_sharpe overfitting_probability step_down",
-    "overlap": "compounded_covariance effective_sample_size overlap_correlation overlap_covariance variance_of_mean",
-    "report": "plots",
-    "scoring": "compare fold_mean mean score sensitivity",
+    "inference": "Estimate compare fold_mean mean score sensitivity",
     "splits": "CombinatorialPurgedKFold PurgedKFold WalkForward "
     "audit_split audit_splitter check_lookahead cross_predict",
     "variance": "Analytic BlockBootstrap Calibrated HansenHodrick Independent Kernel NeweyWest",
 }
-_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()} | {"plots": "report.plots"}
 
 if TYPE_CHECKING:
-    from overlapstats.estimate import Estimate as Estimate
-    from overlapstats.frames import Evaluation as Evaluation, evaluate as evaluate
-    from overlapstats.labels import Labels as Labels
+    from overlapstats.evaluation import Evaluation as Evaluation, evaluate as evaluate
+    from overlapstats.inference import (
+        Estimate as Estimate,
+        compare as compare,
+        fold_mean as fold_mean,
+        mean as mean,
+        score as score,
+        sensitivity as sensitivity,
+    )
+    from overlapstats.labels import (
+        Labels as Labels,
+        compounded_covariance as compounded_covariance,
+        effective_sample_size as effective_sample_size,
+        overlap_correlation as overlap_correlation,
+        overlap_covariance as overlap_covariance,
+        variance_of_mean as variance_of_mean,
+    )
     from overlapstats.ledger import Family as Family, Ledger as Ledger
     from overlapstats.metrics import Metric as Metric
     from overlapstats.multiple import (
@@ -35,21 +47,7 @@ if TYPE_CHECKING:
         overfitting_probability as overfitting_probability,
         step_down as step_down,
     )
-    from overlapstats.overlap import (
-        compounded_covariance as compounded_covariance,
-        effective_sample_size as effective_sample_size,
-        overlap_correlation as overlap_correlation,
-        overlap_covariance as overlap_covariance,
-        variance_of_mean as variance_of_mean,
-    )
     from overlapstats.report import plots as plots
-    from overlapstats.scoring import (
-        compare as compare,
-        fold_mean as fold_mean,
-        mean as mean,
-        score as score,
-        sensitivity as sensitivity,
-    )
     from overlapstats.splits import (
         CombinatorialPurgedKFold as CombinatorialPurgedKFold,
         PurgedKFold as PurgedKFold,
@@ -74,7 +72,8 @@ else:
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module 'overlapstats' has no attribute {name!r}")
-        globals()[name] = value = getattr(importlib.import_module(f"overlapstats.{_HOMES[name]}"), name)
+        module = importlib.import_module(f"overlapstats.{_HOMES[name]}")
+        globals()[name] = value = module if name == "plots" else getattr(module, name)
         return value
 
     def __dir__() -> list[str]:

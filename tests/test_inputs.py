@@ -1,7 +1,7 @@
 import numpy as np
 from hypothesis import given, strategies as st
 
-from overlapstats.inputs import distinct
+from overlapstats.support.inputs import distinct
 
 
 @given(st.integers(0, 10**6), st.sampled_from([1, 7, 86_400 * 10**9, 2**57]), st.integers(2, 500), st.booleans())

@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from overlapstats import __version__
-from overlapstats.cli import commands, ledger
-from overlapstats.cli.options import SETTINGS
-from overlapstats.output import plain
+from overlapstats.cli import commands, ledger, scoring
+from overlapstats.cli.options import SETTINGS, as_flags
+from overlapstats.support.output import plain
 
 app = typer.Typer(
     help="Honest standard errors for scores on overlapping labels.",
@@ -17,7 +17,7 @@ app = typer.Typer(
     "  overlapstats ess --n 1500 --horizon 20\n\nExit codes: 0 done, 1 a check failed, 2 a mistake in the input.",
     **SETTINGS,
 )
-for command in (commands.demo, commands.evaluate, commands.ess, commands.splits):
+for command in (commands.demo, scoring.evaluate, commands.ess, commands.splits):
     app.command()(command)
 app.add_typer(ledger.app, name="ledger")
 
@@ -41,5 +41,5 @@ def main() -> None:
     try:
         app()
     except (ValueError, OSError, ImportError) as error:
-        print("Error:", "\n".join(map(plain, str(error).splitlines())), file=sys.stderr)
+        print("Error:", "\n".join(map(plain, as_flags(str(error)).splitlines())), file=sys.stderr)
         sys.exit(2)

@@ -3,14 +3,17 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Exit, Option
 
 import overlapstats as ovs
 from overlapstats.cli import options as o
-from overlapstats.output import plain, text_table
+from overlapstats.support.output import plain, text_table
+
+if TYPE_CHECKING:
+    from overlapstats.tables.delimited import Dialect
 
 app = typer.Typer(
     help="Record and audit trials.",
@@ -76,29 +79,24 @@ def record(
 
 
 @app.command("import")
+@o.reads_files
 def import_(
+    dialect: "Dialect",
     path: LedgerPath,
     file: Annotated[str, Argument(help="A ledger export; or, with --family, a table of trials.", show_default=False)],
     family: Annotated[str | None, Option(metavar="NAME", help="The family for a table of trials.")] = None,
     window: Window = None,
-    sep: o.Sep = None,
-    decimal: o.Decimal = ".",
-    encoding: o.Encoding = "utf-8-sig",
-    skip_rows: o.SkipRows = 0,
-    skip_footer: o.SkipFooter = 0,
 ) -> None:
     """Import an export, Optuna's trials table, or a table with name and pvalue."""
     import pandas as pd
 
-    from overlapstats.frames.delimited import Dialect
-    from overlapstats.frames.files import read_table
+    from overlapstats.tables.files import read_table
 
     if family is None:
         Path(file).stat()
         with ovs.Ledger(path) as ledger:
             added = ledger.import_file(file)
     else:
-        dialect = Dialect(sep, decimal, None, encoding, skip_rows, skip_footer)
         table = (
             pd.DataFrame(json.loads(Path(file).read_bytes()))
             if file.endswith(".json")

@@ -1,9 +1,13 @@
 """Options that several commands share."""
 
+import re
+import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -29,21 +33,63 @@ def column(flag: str, meaning: str) -> Any:
     return Option(flag, metavar="COL", help=meaning, show_default=False)
 
 
-File = Annotated[str, Argument(help="CSV, TSV, gzip or Parquet; - for standard input.", show_default=False)]
+File = Annotated[
+    str,
+    Argument(help="CSV, TSV, Parquet, Feather, JSON Lines or Excel; - for CSV on standard input.", show_default=False),
+]
 Format = Annotated[Form, Option("--format", help="json and csv print the rows and nothing else.")]
 Report = Annotated[str | None, Option(metavar="FILE", help="Write a self-contained HTML report.")]
-Time = Annotated[str, column("--time", "Each row's decision time.  [default: date]")]
+Time = Annotated[str | None, column("--time", "Each row's decision time.  [default: date]")]
 Horizon = Annotated[int | None, Option(metavar="N", help="Each label's length in steps. Give this or --end.")]
 End = Annotated[str | None, column("--end", "Each label's end.")]
-Entity = Annotated[str | None, column("--entity", "Each row's asset or series.")]
+Entity = Annotated[list[str] | None, column("--entity", "Each row's asset or series. Repeatable.")]
+Calendar = Annotated[str | None, Option(metavar="FILE", help="A table whose first column lists every step.")]
+Level = Annotated[float, Option(metavar="LEVEL", help="Of the intervals.")]
 Closed = Annotated[str | None, Option(metavar="right|both", help="both: a label includes its start.")]
-Sep = Annotated[str | None, Option(metavar="CHAR", help="The separator; by default comma, tab, ; or |.")]
-Decimal = Annotated[str, Option(metavar="CHAR", help="The decimal mark.")]
-Thousands = Annotated[str | None, Option(metavar="CHAR", help="The thousands separator.")]
-Encoding = Annotated[str, Option(metavar="NAME", help="The text encoding.")]
-SkipRows = Annotated[int, Option(metavar="N", min=0, help="Lines to skip above the header.")]
-SkipFooter = Annotated[int, Option(metavar="N", min=0, help="Rows to drop at the end, such as totals.")]
-DateFormat = Annotated[str | None, Option(metavar="FORMAT", help="Such as %d/%m/%Y; or excel, or steps.")]
+_READING: dict[str, tuple[Any, Any, Any]] = {
+    "sep": (str | None, None, Option(metavar="CHAR", help="The separator; by default comma, tab, ; or |.")),
+    "decimal": (str, ".", Option(metavar="CHAR", help="The decimal mark.")),
+    "thousands": (str | None, None, Option(metavar="CHAR", help="The thousands separator.")),
+    "encoding": (str, "utf-8-sig", Option(metavar="NAME", help="The text encoding.")),
+    "skip_rows": (int, 0, Option(metavar="N", min=0, help="Lines to skip above the header.")),
+    "skip_footer": (int, 0, Option(metavar="N", min=0, help="Rows to drop at the end, such as totals.")),
+    "date_format": (str | None, None, Option(metavar="FORMAT", help="Such as %d/%m/%Y; or excel, or steps.")),
+    "sheet": (str | None, None, Option(metavar="NAME", help="The workbook's sheet.")),
+}
+_KEYWORDS = "time|end|y|entity|horizon|model_column|prediction|quantile_column|over|train|test_size|calendar|baseline"
+
+
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flags for reading a file. It receives them as its first argument, a `Dialect`."""
+
+    @wraps(command)
+    def with_flags(**arguments: Any) -> None:
+        from overlapstats.tables.delimited import Dialect
+
+        command(Dialect(**{name: arguments.pop(name) for name in _READING}), **arguments)
+
+    own = list(signature(command).parameters.values())[1:]
+    flags = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option])
+        for name, (kind, default, option) in _READING.items()
+    ]
+    with_flags.__signature__ = Signature(own + flags)  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {each.name: each.annotation for each in own + flags}
+    return with_flags
+
+
+def as_flags(message: str) -> str:
+    """A refusal with the arguments that it suggests written as the command line's flags."""
+    for keyword, flag in {"y=None": "--scores", "models=": "--model", "higher_is_better=": "--better"}.items():
+        message = message.replace(keyword, flag)
+    message = message.replace(", or time=None for one series in time order", "")
+
+    def flag_for(match: re.Match[str]) -> str:
+        return f"--{match[1].replace('_', '-')}" + (f" {shlex.quote(match[2])}" if match[2] else "")
+
+    return re.sub(
+        r"(--\S+ \S+), (?=--)", r"\1 ", re.sub(rf"(?<![\w(])({_KEYWORDS})=(?:'([^']*)'|(?![\w]))", flag_for, message)
+    )
 
 
 def short(cell: Any) -> Any:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from overlapstats.clock import UNKNOWN, Clock
-from overlapstats.ledger.entries import stored_overlap
+from overlapstats.labels.clock import UNKNOWN, Clock
 from overlapstats.ledger.plan import Facts, Plan, limits_of
+from overlapstats.ledger.restore import stored_overlap
 from overlapstats.ledger.store import Entry
-from overlapstats.output import p_text
+from overlapstats.support.output import p_text
 
 # A look at less of the period than this says so, since stopping early is a way to choose its result.
 _WHOLE_LOOK = 0.9

@@ -1,29 +1,78 @@
 """The form that every metric takes."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from overlapstats.inputs import Array, floats
-from overlapstats.steps import Steps
+from overlapstats.labels.steps import Steps
+from overlapstats.support.inputs import Array, floats
+
+_WIDE_STEP = 32  # from this many rows a step, a dot product for each is faster than multiplying and adding
+
+
+class BadRow(ValueError):
+    """A value that a metric cannot score. `rule` is a message with a place for {where} it is."""
+
+    def __init__(self, rule: str, model: int, row: int, of_outcome: bool) -> None:
+        super().__init__(rule, model, row, of_outcome)
+        self.rule, self.model, self.row, self.of_outcome = rule, model, row, of_outcome
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Complete rows in time order. `y` and `weights` have shape (1, rows), `prediction` (models, rows)."""
+    """Complete rows in time order.
+
+    Attributes:
+        y: The outcomes, with shape (1, rows).
+        prediction: Shape (models, rows), or (models, rows, outputs) for quantiles, class probabilities or draws.
+        weights: Shape (1, rows), or None.
+        steps: Which rows share a step.
+        levels: The quantile levels or the classes.
+        columns: Further (1, rows) columns that the metric reads, such as "scale".
+    """
 
     y: Array
     prediction: Array
     weights: Array | None
     steps: Steps
+    levels: Array | None = None
+    columns: Mapping[str, Array] = field(default_factory=dict)
 
-    @property
+    def take(self, models: Array, rows: Array, steps: Steps) -> "Rows":
+        prediction = self.prediction if len(self.prediction) in (1, len(models)) else self.prediction[models]
+        weights = None if self.weights is None else self.weights[:, rows]
+        columns = {name: each[:, rows] for name, each in self.columns.items()}
+        return Rows(self.y[:, rows], prediction.take(rows, axis=1), weights, steps, self.levels, columns)
+
+    def placeholder(self) -> "Rows":
+        """Two rows that any metric accepts, which tell how many terms it has."""
+        shape = self.prediction.shape[2:]
+        ones, prediction = np.ones((1, 2)), np.full((1, 2, *shape), 1 / math.prod(shape))
+        return Rows(ones, prediction, None, Steps(2), self.levels, dict.fromkeys(self.columns, ones))
+
+    def check(self, valid: Array, values: Array, rule: str, remedy: str = "") -> None:
+        """Refuse the first of the outcomes or predictions that is not valid."""
+        if not valid.all():
+            place = tuple(np.argwhere(~valid)[0])
+            remedy = remedy or "Correct those rows, or choose another metric"
+            message = f"{rule}; got {values[place]:g} at {{where}}. {remedy}."
+            raise BadRow(message, int(place[0]), int(place[1]), values is self.y)
+
+    @cached_property
     def mass(self) -> Array:
         """Each step's total weight."""
         return self.steps.sizes[None] if self.weights is None else self.steps.sum(self.weights)
+
+    def products(self, first: Array, second: Array) -> Array:
+        """Each step's weighted sum of `first * second`. Steps of one size need no array of those products."""
+        width = self.steps.width
+        if self.weights is not None or width is None or width < _WIDE_STEP:
+            return self.total(first * second)
+        return np.asarray(np.vecdot(first.reshape(len(first), -1, width), second.reshape(len(second), -1, width)))
 
     def total(self, values: Array) -> Array:
         """Each step's weighted sum of `values`."""
@@ -64,6 +113,14 @@ class Metric:
         statistic: Any function of the rows, in place of `sums`. It can only be bootstrapped.
         fitted: How many means and variances it estimates along the way. Each costs one independent step.
         precomputed: Whether the rows hold the scores themselves, and not predictions.
+        key: Its name in the catalogue, if it has one.
+        outputs: What it reads of a model: a "point" forecast, "quantiles", "classes" or "draws".
+        levels: The quantile levels that it reads, if not all.
+        scale_power: If not 0, it reads `rows.columns["scale"]`: the mean naive error in training, to this power.
+        chance: Turns the totals into the no-skill value, where that depends on the data.
+        power: The score to this power is a mean, as for RMSE.
+        in_units: It has the units of the outcome, so large series weigh more in it.
+        in_pieces: A row's part in it does not depend on other steps' rows, so they may be summed a few at a time.
     """
 
     name: str
@@ -77,6 +134,23 @@ class Metric:
     statistic: Callable[[Array, Array], Any] | None = None
     fitted: int = 0
     precomputed: bool = False
+    key: str = ""
+    outputs: Literal["point", "quantiles", "classes", "draws"] = "point"
+    levels: tuple[float, ...] = ()
+    scale_power: int = 0
+    chance: Callable[[list[Array]], Array] | None = None
+    power: int = 1
+    in_units: bool = False
+    in_pieces: bool = False
+
+    @property
+    def has_target(self) -> bool:
+        """Whether it should be at its no-skill value, as bias should, so that no side of that is better."""
+        return self.key in ("bias", "coverage")
+
+    def without_rows(self) -> "Metric":
+        """This metric for sums that are already made."""
+        return replace(self, sums=_no_sums, statistic=None)
 
     @classmethod
     def from_loss(
@@ -116,7 +190,24 @@ class Metric:
     ) -> "Metric":
         """Any number `statistic(y, prediction)`, such as a median error. Use it with `BlockBootstrap`."""
         title = name or _name(statistic, "statistic")
-        return cls(title, lambda rows: [], higher_is_better=higher_is_better, no_skill=no_skill, statistic=statistic)
+        return cls(title, _rows_by_step, higher_is_better=higher_is_better, no_skill=no_skill, statistic=statistic)
+
+
+MetricLike: TypeAlias = str | Metric | Callable[[Array, Array], Any]
+
+
+def _no_sums(rows: Rows) -> list[Array]:
+    return []
+
+
+def _rows_by_step(rows: Rows) -> list[Array]:
+    """A function of all the rows has no sums, so each step keeps its (rows, 2) outcomes and predictions."""
+    if rows.weights is not None:
+        raise ValueError("A metric that is a function of all the rows takes no weights. Leave them out.")
+    kept = np.empty((len(rows.prediction), rows.steps.n), object)
+    for prediction, out in zip(rows.prediction, kept, strict=True):
+        out[:] = np.fromiter(np.split(np.c_[rows.y[0], prediction], rows.steps.sizes.cumsum()[:-1]), object)
+    return [rows.mass, kept]
 
 
 def _name(function: Any, default: str) -> str:

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from overlapstats.inputs import Array, choice, probability
 from overlapstats.metrics import losses, moments, ranks
 from overlapstats.metrics.base import Metric, Rows, ratio
+from overlapstats.support.inputs import Array, choice, probability
 
 
 def _root_mean(totals: list[Array]) -> Array:
@@ -23,7 +23,7 @@ def _values(rows: Rows) -> list[Array]:
 def _values_of(metric: Metric, rows: Rows) -> list[Array]:
     (least, most), values = metric.bounds, rows.prediction
     rule = f"Scores of {metric.name} must lie from {least:g} to {most:g} (not in per cent, and not negated)"
-    losses.check((values >= least - 1e-6) & (values <= most + 1e-6), values, rule)
+    rows.check((values >= least - 1e-6) & (values <= most + 1e-6), values, rule)
     return _values(rows)
 
 
@@ -31,11 +31,11 @@ _loss = partial(Metric, bounds=(0, math.inf))
 _rate = partial(Metric, higher_is_better=True, bounds=(0, 1))
 _correlation = partial(Metric, higher_is_better=True, no_skill=0.0, bounds=(-1, 1))
 
-MEAN = Metric("mean", _values, higher_is_better=None, no_skill=0.0, precomputed=True)
+MEAN = Metric("mean", _values, higher_is_better=None, no_skill=0.0, precomputed=True, key="mean")
 
 METRICS = {
     "mse": _loss("MSE", losses.squared_error),
-    "rmse": _loss("RMSE", losses.squared_error, _root_mean),
+    "rmse": _loss("RMSE", losses.squared_error, _root_mean, power=2),
     "mae": _loss("MAE", losses.absolute_error),
     "qlike": _loss("QLIKE", losses.qlike),
     "pinball": _loss("pinball loss at 0.5", losses.pinball),
@@ -50,7 +50,9 @@ METRICS = {
     "spearman": _correlation("Spearman correlation", ranks.spearman, unit="sample", fitted=4),
     "ic": _correlation("IC", moments.ic, unit="step"),
     "rank_ic": _correlation("rank IC", ranks.rank_ic, unit="step"),
-    "sharpe": Metric("Sharpe ratio", moments.returns, moments.sharpe, True, 0.0, unit="step", fitted=1),
+    "sharpe": Metric(
+        "Sharpe ratio", moments.returns, moments.sharpe, True, 0.0, unit="step", pool=moments.pool_returns, fitted=1
+    ),
     "r2": Metric(
         "R-squared against the sample mean",
         moments.r2_moments,
@@ -62,6 +64,11 @@ METRICS = {
         fitted=2,
     ),
 }
+METRICS = {key: replace(metric, key=key) for key, metric in METRICS.items()}
+
+
+def one_sided_coverage(metric: Metric, given: list[float], bare: bool) -> Metric | None:
+    return None
 
 
 def find_metric(metric: Any) -> Metric:
@@ -75,7 +82,7 @@ def find_metric(metric: Any) -> Metric:
         text = name.removeprefix("pinball:")
         quantile = probability("pinball's quantile", float(text) if text.replace(".", "", 1).isdecimal() else text)
         sums = partial(losses.pinball, quantile=quantile)
-        return replace(METRICS["pinball"], name=f"pinball loss at {quantile:g}", sums=sums)
+        return replace(METRICS["pinball"], name=f"pinball loss at {quantile:g}", sums=sums, levels=(quantile,))
     return METRICS[choice("metric", name, METRICS)]
 
 
@@ -84,8 +91,21 @@ def mean_of(metric: Metric) -> Metric:
     return replace(
         MEAN,
         name=metric.name,
+        key="",
         sums=partial(_values_of, metric),
         higher_is_better=metric.higher_is_better,
         no_skill=metric.no_skill,
         bounds=metric.bounds,
     )
+
+
+def of_scores(metric: Metric) -> Metric:
+    """`metric`, worked out from columns that hold each row's loss, return or IC and not a prediction."""
+    if metric.key in ("sharpe", "icir"):
+        return replace(METRICS["sharpe"], name=metric.name, key=metric.key, sums=moments.step_means, precomputed=True)
+    if metric.value is not ratio or metric.unit == "sample" or metric.statistic:
+        raise ValueError(
+            f"metrics: {metric.name} is not a mean of scores, so it cannot be worked out from them. Pass the outcomes "
+            "and predictions, or leave metrics out and give the scores' direction with higher_is_better=."
+        )
+    return mean_of(metric)

@@ -2,25 +2,19 @@
 
 import numpy as np
 
-from overlapstats.inputs import Array
 from overlapstats.metrics.base import Rows
-
-
-def check(valid: Array, values: Array, rule: str) -> None:
-    if not valid.all():
-        example = np.broadcast_to(values, valid.shape)[~valid][0]
-        raise ValueError(f"{rule}; got {example:g}. Correct those rows, or choose another metric.")
+from overlapstats.support.inputs import Array
 
 
 def _check_probabilities(rows: Rows, metric: str) -> None:
-    check((rows.y == 0) | (rows.y == 1), rows.y, f"{metric} of probabilities needs y to be 0 or 1")
+    rows.check((rows.y == 0) | (rows.y == 1), rows.y, f"{metric} of probabilities needs y to be 0 or 1")
     p = rows.prediction
-    check((p >= 0) & (p <= 1), p, f"{metric} needs each prediction to be a probability, from 0 to 1")
+    rows.check((p >= 0) & (p <= 1), p, f"{metric} needs each prediction to be a probability, from 0 to 1")
 
 
 def squared_error(rows: Rows) -> list[Array]:
     error = rows.prediction - rows.y
-    return rows.average(np.square(error, out=error))
+    return [rows.mass, rows.products(error, error)]
 
 
 def absolute_error(rows: Rows) -> list[Array]:
@@ -29,8 +23,8 @@ def absolute_error(rows: Rows) -> list[Array]:
 
 
 def qlike(rows: Rows) -> list[Array]:
-    check(rows.y > 0, rows.y, "qlike needs y to be a positive variance")
-    check(rows.prediction > 0, rows.prediction, "qlike needs each prediction to be a positive variance")
+    rows.check(rows.y > 0, rows.y, "qlike needs y to be a positive variance")
+    rows.check(rows.prediction > 0, rows.prediction, "qlike needs each prediction to be a positive variance")
     ratio = rows.y / rows.prediction
     return rows.average(ratio - np.log(ratio) - 1)
 
@@ -52,7 +46,7 @@ def brier(rows: Rows) -> list[Array]:
 
 
 def accuracy(rows: Rows) -> list[Array]:
-    check(rows.y == np.floor(rows.y), rows.y, "accuracy needs y to hold classes (for signs, use hit_rate)")
+    rows.check(rows.y == np.floor(rows.y), rows.y, "accuracy needs y to hold classes (for signs, use hit_rate)")
     classes = np.round(rows.prediction)  # 0.5 rounds to 0, as in scikit-learn's predict
     if (fractional := (classes != rows.prediction).any(axis=1)).any():
         _check_probabilities(Rows(rows.y, rows.prediction[fractional], None, rows.steps), "accuracy")

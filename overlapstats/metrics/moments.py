@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from overlapstats.inputs import Array
 from overlapstats.metrics.base import Rows
 from overlapstats.metrics.losses import squared_error
+from overlapstats.support.inputs import Array
 
 
 def _centre(rows: Rows, values: Array) -> tuple[Array, Array]:
@@ -29,7 +29,7 @@ def _pool(mass: Array, mean: Array, squares: Array) -> tuple[Array, Array]:
 
 def co_moments(rows: Rows) -> list[Array]:
     (y_mean, y), (p_mean, p) = _centre(rows, rows.y), _centre(rows, rows.prediction)
-    return [rows.mass, y_mean, p_mean, rows.total(y * y), rows.total(p * p), rows.total(y * p)]
+    return [rows.mass, y_mean, p_mean, rows.products(y, y), rows.products(p, p), rows.products(y, p)]
 
 
 def pool_co_moments(terms: list[Array]) -> list[Array]:
@@ -72,10 +72,21 @@ def r2(totals: list[Array]) -> Array:
 
 
 def returns(rows: Rows) -> list[Array]:
-    """Each step's return, the mean of position times outcome, and its square."""
+    """Each step's weight and its return, the mean of position times outcome."""
+    return step_means(rows, rows.y * rows.prediction)
+
+
+def step_means(rows: Rows, values: Array | None = None) -> list[Array]:
+    """Each step's weight and the mean of its values, which by default are those in place of predictions."""
     mass = rows.mass
-    earned = rows.net(rows.y * rows.prediction) / np.where(mass > 0, mass, 1)
-    weight = mass / rows.steps.sizes
+    total = rows.net(rows.prediction if values is None else values)
+    return [mass / rows.steps.sizes, total / np.where(mass > 0, mass, 1)]
+
+
+def pool_returns(terms: list[Array]) -> list[Array]:
+    """The ratio has no units, so scale the returns before their squares can leave the range of floats."""
+    weight, earned = terms
+    earned = earned / np.abs(earned).max(axis=1, keepdims=True)
     return [weight, weight * earned, weight * earned**2]
 
 

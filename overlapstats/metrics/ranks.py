@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from overlapstats.inputs import Array
+from overlapstats.labels.steps import Steps
 from overlapstats.metrics.base import Rows
 from overlapstats.metrics.moments import per_step
-from overlapstats.steps import Steps
+from overlapstats.support.inputs import Array
 
 
 class _Ranking:

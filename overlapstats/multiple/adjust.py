@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from overlapstats.inputs import Array, choice, floats, whole
+from overlapstats.support.inputs import Array, choice, floats, whole
 
 METHODS = ("holm", "bonferroni", "hochberg", "bh", "by")
 _ALIASES = {"fdr_bh": "bh", "fdr_by": "by", "simes-hochberg": "hochberg"}

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from overlapstats.inputs import Array, probability
-from overlapstats.labels import Labels
-from overlapstats.multiple.losses import read_losses, shared_steps
+from overlapstats.labels.labels import Labels
+from overlapstats.multiple.candidates import on_common_steps, read_losses
 from overlapstats.multiple.rotation import low_terms, rotate
-from overlapstats.output import p_text, text_table
+from overlapstats.support.inputs import Array, probability
+from overlapstats.support.output import p_text, text_table
 
 MAX_MODELS = 10_000
 
@@ -30,6 +30,7 @@ class ConfidenceSet:
     pvalues: Array
     ranking: Array
     confidence_level: float
+    higher_is_better: bool
 
     @property
     def _inside(self) -> Array:
@@ -62,7 +63,7 @@ class ConfidenceSet:
         ]
         return (
             f"{100 * self.confidence_level:g}% confidence set: {len(self.included):,} of {len(self.names):,} models "
-            f"cannot be told from the best\n{text_table(rows)}"
+            f"cannot be told from the best ({'higher' if self.higher_is_better else 'lower'} is better)\n{text_table(rows)}"
         )
 
 
@@ -131,11 +132,11 @@ def confidence_set(
     """
     probability("confidence_level", confidence_level)
     shape: Any = getattr(losses, "shape", ())
-    count = shape[1] if len(shape) == 2 else len(getattr(losses, "results", ()))
+    count = shape[1] if len(shape) == 2 else len(getattr(losses, "entries", ()))
     if count > MAX_MODELS:
         raise ValueError(f"losses may hold at most {MAX_MODELS:,} models; got {count:,}. Screen them with step_down.")
     found = read_losses(losses, None, horizon, labels, higher_is_better, nan_policy)
-    terms, overlap = shared_steps(found.results, low_terms)
+    terms, overlap = on_common_steps([found], low_terms)
     sign = -found.question.sign
     order = np.argsort(sign * found.value, kind="stable")
     # What all models share cancels in every pair, so take it out before it costs precision.
@@ -153,4 +154,4 @@ def confidence_set(
     beyond = count_beyond(levels[ranked], draws, inverse.take(ranked, axis=0).take(ranked, axis=1))
     pvalues = np.empty(len(order))
     pvalues[order[ranked]] = np.maximum.accumulate(beyond[::-1] + 1)[::-1] / (len(draws) + 1)
-    return ConfidenceSet(found.names, found.value, pvalues, order[ranked], confidence_level)
+    return ConfidenceSet(found.names, found.value, pvalues, order[ranked], confidence_level, sign < 0)

@@ -1,30 +1,29 @@
 """How much of the best backtest is selection."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from overlapstats.estimate import Estimate, Result
-from overlapstats.inputs import Array, whole
+from overlapstats.inference.data import prepare
+from overlapstats.inference.engine import estimate_rows, gather, solve
+from overlapstats.inference.estimate import Estimate
+from overlapstats.inference.influence import linearise
+from overlapstats.inference.question import Question
 from overlapstats.labels import Labels
-from overlapstats.metrics import METRICS, Rows
-from overlapstats.multiple.losses import read_losses, shared_steps
-from overlapstats.output import plain
-from overlapstats.scoring.calls import estimate
-from overlapstats.scoring.data import prepare
-from overlapstats.scoring.inference import ask, infer
-from overlapstats.scoring.sums import Sums
-from overlapstats.steps import Steps
-from overlapstats.variance import Calibrated
+from overlapstats.labels.steps import Steps
+from overlapstats.metrics import METRICS, of_scores
+from overlapstats.multiple.candidates import on_common_steps, read_losses
+from overlapstats.support.inputs import Array, whole
+from overlapstats.support.output import plain
 
 
 @dataclass(frozen=True, repr=False)
 class DeflatedSharpe:
-    """The best trial's Sharpe ratio per step, against the best that `n_trials` without skill would show."""
+    """The best trial's Sharpe ratio, against the best that `n_trials` without skill would show."""
 
     name: Any
     sharpe: float
@@ -32,35 +31,42 @@ class DeflatedSharpe:
     expected_maximum: float
     probability: float
     n_trials: int
+    per: str
 
     def __repr__(self) -> str:
         return (
             f"deflated Sharpe ratio {self.probability:.3f} (0.95 or more is the usual bar)\n"
-            f"best of {self.n_trials:,} trials: {plain(self.name)}, Sharpe ratio {self.sharpe:.3g} per step "
+            f"best of {self.n_trials:,} trials: {plain(self.name)}, Sharpe ratio {self.sharpe:.3g} per {self.per} "
             f"with standard error {self.standard_error:.2g}; selection alone gives about {self.expected_maximum:.3g}"
         )
 
 
-def _held(rows: Rows) -> list[Array]:
-    return METRICS["sharpe"].sums(replace(rows, y=np.ones((1, 1))))
+_SHARPE = Question(of_scores(METRICS["sharpe"]), alternative="greater")
 
 
-_SHARPE = replace(METRICS["sharpe"], sums=_held)
-_QUESTION = ask(_SHARPE, False, 0.95, "greater")
+def _of_means(means: Estimate) -> Estimate:
+    """The Sharpe ratios of the returns per step that an estimate of their means holds."""
+    parts = []
+    for positions, block, rows in means.blocks():
+        linear, names = block.linear.take(rows), means.entries.name[positions]
+        if linear.weights is not None or (means.entries.n[positions] % linear.overlap.n).any():
+            raise ValueError(
+                f"The mean of {names[0]!r} is of an unbalanced panel, so it does not hold each step's return. "
+                "Pass the returns, or an estimate of their Sharpe ratios."
+            )
+        terms = [np.ones((1, linear.overlap.n)), linear.scores]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            ratios = linearise(_SHARPE, [terms], False, linear.overlap)
+        parts += solve(_SHARPE, ratios, name=names, position=positions)
+    return gather(_SHARPE, parts)
 
 
-def _sharpe_of(mean: Result) -> Result:
-    if mean.influence is None:
-        return mean._replace(value=math.nan)
-    if mean.n % mean.overlap.n:
-        raise ValueError(
-            f"The mean of {mean.name!r} is of an unbalanced panel, so it does not hold each step's return. "
-            "Pass the returns, or an estimate of their Sharpe ratios."
-        )
-    steps = Steps(mean.overlap.n)
-    terms = _held(Rows(np.ones((1, 1)), (mean.influence + mean.value)[None], None, steps))
-    sums = Sums([mean.name], [None], steps.sizes[None], [terms])
-    return infer(_QUESTION, _SHARPE, sums, mean.overlap, steps.n_rows, Calibrated(), np.subtract)[0]
+def _period(best: Estimate) -> str:
+    """What the Sharpe ratio is per."""
+    if best.question.periods_per_year:
+        return "year"
+    length = float(np.mean(best.entries.block[0].linear.overlap.length))
+    return "step" if length == 1 else f"label of {length:.3g} steps"
 
 
 def deflated_sharpe(
@@ -89,24 +95,22 @@ def deflated_sharpe(
     if isinstance(returns, Estimate):
         found = read_losses(returns, None, horizon, labels, True, nan_policy)
     else:
-        found = estimate(
-            _QUESTION, _SHARPE, prepare({"prediction": returns}, horizon, labels, nan_policy, "returns"), None
-        )
-    if found.question.metric not in ("mean", METRICS["sharpe"].name):
-        raise ValueError(f"returns must be returns or their Sharpe ratios; got an estimate of {found.question.metric}.")
-    n_trials = len(found.results) if n_trials is None else whole("n_trials", n_trials, len(found.results))
-    results = [_sharpe_of(each) for each in found.results] if found.question.metric == "mean" else found.results
-    usable = [each for each in results if each.problem is None]
-    if not usable:
-        raise ValueError(f"No trial has a Sharpe ratio with an error. {results[0].problem}")
-    best = max(usable, key=lambda each: each.value)
-    spread = float(np.std([each.value for each in usable], ddof=1)) if len(usable) > 1 else 0.0
+        found = estimate_rows(_SHARPE, prepare({"prediction": returns}, horizon, labels, nan_policy, "returns"))
+    metric, count = found.question.metric, len(found.entries)
+    if metric.key not in ("mean", "sharpe"):
+        raise ValueError(f"returns must be returns or their Sharpe ratios; got an estimate of {metric.name}.")
+    n_trials = count if n_trials is None else whole("n_trials", n_trials, count)
+    found = _of_means(found.take(found.has_series)) if metric.key == "mean" and found.has_series.any() else found
+    if not (usable := found.entries.value[found.entries.answered]).size or found.question.metric.key != "sharpe":
+        raise ValueError(f"No trial has a Sharpe ratio with an error. {found.entries.problem[0] or ''}")
+    best = found.take([int(np.where(found.entries.answered, found.entries.value, -np.inf).argmax())], single=True)
+    spread = float(np.std(usable, ddof=1)) if len(usable) > 1 else 0.0
     unseen = 1 - len(usable) / n_trials
     spread = math.sqrt((1 - unseen) * spread**2 + unseen * max(spread, best.standard_error) ** 2)
     quantiles = -special.ndtri([1 / n_trials, 1 / (n_trials * math.e)])
     expected = spread * float(quantiles @ [1 - np.euler_gamma, np.euler_gamma]) if n_trials > 1 else 0.0
     chance = float(special.stdtr(best.df, (best.value - expected) / best.standard_error))
-    return DeflatedSharpe(best.name, best.value, best.standard_error, expected, chance, n_trials)
+    return DeflatedSharpe(best.names[0], best.value, best.standard_error, expected, chance, n_trials, _period(best))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -148,7 +152,7 @@ def overfitting_probability(
         0.0
     """
     found = read_losses(losses, None, horizon, labels, higher_is_better, nan_policy)
-    series, overlap = shared_steps(found.results)
+    series, overlap = on_common_steps([found])
     series = (series + found.value[:, None]) * found.question.sign
     starts, stops = overlap.starts, overlap.starts + overlap.length
     fitting = int(min(max(overlap.n / overlap.horizon / 8, 2), 8)) * 2

@@ -11,12 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from overlapstats.inputs import Array, whole
-from overlapstats.steps import Overlap
+from overlapstats.labels.steps import Overlap
+from overlapstats.support.inputs import Array, whole
 from overlapstats.variance.base import check_enough
 from overlapstats.variance.bootstrap import MAX_RESAMPLES, generator
-from overlapstats.variance.calibrated import posterior
-from overlapstats.variance.shapes import cosine_terms, shapes_for
+from overlapstats.variance.calibrated.shapes import cosine_terms, posterior, shapes_for
 
 MAX_DRAWN = 2 * 10**8
 _MAX_ROTATED = 40

@@ -10,13 +10,18 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from overlapstats.estimate import Estimate
-from overlapstats.inputs import Array, probability, whole
-from overlapstats.labels import Labels
-from overlapstats.multiple.losses import read_losses, shared_steps
+from overlapstats.inference.estimate import Estimate
+from overlapstats.inference.question import Question
+from overlapstats.labels.labels import Labels
+from overlapstats.labels.steps import Overlap
+from overlapstats.multiple.candidates import on_common_steps, read_losses
 from overlapstats.multiple.rotation import Rotation, low_terms, rotate
-from overlapstats.output import digits, p_text, text_table
-from overlapstats.variance.calibrated import log_growth, skewness
+from overlapstats.support.inputs import Array, probability, whole
+from overlapstats.support.output import digits, p_text, text_table
+from overlapstats.variance import Spread
+from overlapstats.variance.calibrated.skew import Skewed, log_growth, skewness
+
+_COLUMN = {"difference": "minus baseline", "ratio": "over baseline"}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -37,7 +42,7 @@ class StepDown:
     adjusted_pvalues: Array
     confidence_level: float
     n_trials: int
-    paired: bool = True
+    question: Question
 
     @property
     def pvalue(self) -> float:
@@ -63,16 +68,16 @@ class StepDown:
             rows.append(
                 {
                     "model": self.names[i],
-                    "minus baseline" if self.paired else "value": value,
+                    _COLUMN.get(self.question.against, "value"): value,
                     "joint interval": low and f"[{low}, {high}]",
                     "adjusted p": adjusted,
                 }
             )
         return (
-            f"{self.rejected.sum():,} of {self.n_trials:,} trials beat {'the baseline' if self.paired else 'no skill'} "
+            f"{self.rejected.sum():,} of {self.n_trials:,} trials beat {'the baseline' if self.question.paired else 'no skill'} "
             "at a family-wise error of "
             f"{1 - self.confidence_level:.3g} (one-sided step-down; that any does: {p_text(self.pvalue)})\n"
-            f"{text_table(rows)}"
+            f"{text_table(rows)}\n{'higher' if self.question.higher_is_better else 'lower'} is better"
         )
 
 
@@ -104,48 +109,51 @@ def step_down(
         array([False, False,  True])
     """
     alpha = 1 - probability("confidence_level", confidence_level)
-    null = losses.question.null if isinstance(losses, Estimate) else None if baseline is None else 0.0
-    if null is None:
+    if not (losses.question.tested if isinstance(losses, Estimate) else baseline is not None):
         raise ValueError("step_down needs per-row losses with a baseline, or the Estimate that compare returns.")
     found = read_losses(losses, baseline, horizon, labels, higher_is_better, nan_policy)
-    n_trials = len(found.results) if n_trials is None else whole("n_trials", n_trials, len(found.results))
-    live = np.array([each.problem is None for each in found.results])
-    if not live.any():
-        raise ValueError(f"No model can be tested against the baseline. {found.results[0].problem}")
-    results = [each for each in found.results if each.problem is None]
-    summary, overlap = shared_steps(results, lambda series, steps: np.c_[skewness(series), low_terms(series, steps)])
-    # The luckiest of many skewed scores is the one that missed its bad episodes, and so hides its skew.
-    # The family's typical skew still shows.
-    terms, skew = summary[:, 1:], float(np.median(summary[:, 0]))
-    error = np.sqrt([1 / each.effective_n if each.effective_n > 0 else 1 / overlap.independent for each in results])
-    growth = np.maximum(log_growth(abs(skew), error, overlap), 1e-100)
-    unit = found.standard_error[live] * found.question.sign
-    gain, statistic = (found.value[live] - null) / unit, np.abs(found.statistic[live])
+    count, sign, tested = len(found.entries), found.question.sign, found.excess or found
+    n_trials = count if n_trials is None else whole("n_trials", n_trials, count)
+    if not (live := tested.entries.answered & (tested.entries.standard_error > 0)).any():
+        raise ValueError(f"No model can be tested against the baseline. {tested.entries.problem[0]}")
+    tested = tested.take(live)
+    entries = tested.entries
+    terms, family, overlap = joint_terms([tested])
+    gain = (entries.value - entries.null) / entries.standard_error
     # A skewed score's own test discounts its gain, and so must this one.
-    discounted = np.minimum(gain, statistic)
-    if skew * found.question.sign < 0:
-        discounted = np.minimum(discounted, np.log1p(growth * np.abs(gain)) / growth)
-    rotation = rotate(discounted, terms / unit[:, None], overlap, n_resamples, rng)
+    discounted = np.minimum(sign * gain, np.minimum(np.abs(entries.statistic), sign * -family.quantile(-gain)))
+    rotation = rotate(discounted, sign * terms, overlap, n_resamples, rng)
     # One shape stands for all models, so none may do better here than it does when tested alone.
-    alone = special.stdtr(found.df[live], -statistic * np.sign(gain))
-    share = len(results) / n_trials
-    adjusted, reach = np.full((2, len(live)), np.nan)
-    adjusted[live] = np.minimum(np.maximum(_adjusted(rotation), alone) / share, 1)
-    reach[live], lean = _joint_reach(rotation, alpha * share), _lean(found)
-    lean[int(skew > 0), live] = np.maximum(lean[int(skew > 0), live], special.exprel(growth * reach[live]))
-    low, high = np.clip(found.value + reach * found.standard_error * lean * [[-1], [1]], *found.question.bounds)
-    return StepDown(
-        found.names, found.value, low, high, adjusted, confidence_level, n_trials, found.results[0].baseline is not None
+    alone = special.stdtr(entries.df, -np.abs(entries.statistic) * np.sign(sign * gain))
+    share = live.sum() / n_trials
+    adjusted, levels = np.full((2, count), np.nan)
+    adjusted[live] = np.minimum(np.maximum(step_down_pvalues(rotation), alone) / share, 1)
+    reach = _joint_reach(rotation, alpha * share)
+    levels[live] = 2 * special.stdtr(entries.df, -reach)
+    low, high = found.limits(levels)
+    if found.excess is None:
+        low[live] = np.minimum(low[live], entries.value + entries.standard_error * family.distance(-reach))
+        high[live] = np.maximum(high[live], entries.value + entries.standard_error * family.distance(reach))
+    low, high = np.clip([low, high], *found.question.bounds)
+    return StepDown(found.names, found.entries.value, low, high, adjusted, confidence_level, n_trials, found.question)
+
+
+def joint_terms(estimates: list[Estimate]) -> tuple[Array, Spread, Overlap]:
+    """The entries' cosine terms in standard errors, their allowance for the family's skewness, and their steps.
+
+    The luckiest of many skewed scores is the one that missed its bad episodes, and so hides its skew.
+    The family's typical skew still shows.
+    """
+    summary, overlap = on_common_steps(
+        estimates, lambda series, steps: np.c_[skewness(series), low_terms(series, steps)]
     )
-
-
-def _lean(found: Estimate) -> Array:
-    """Factors for the lower and upper limit. A skewed score's longer side grows as it does alone, and
-    again for the further reach of a joint interval."""
-    sides = np.array([found.value - found.low, found.high - found.value])
-    plain = special.stdtrit(found.df, (1 + found.question.confidence_level) / 2) * found.standard_error
-    skewed = np.isfinite(sides).all(axis=0) & ~np.isclose(sides[0], sides[1], rtol=1e-6, atol=0)
-    return np.asarray(np.where(skewed, np.maximum(sides / plain, 1) ** 1.5, 1))
+    error, size = (
+        np.concatenate([getattr(each.entries, name) for each in estimates])
+        for name in ("standard_error", "effective_n")
+    )
+    skew = float(np.median(summary[:, 0]))
+    growth = log_growth(abs(skew), np.where(size > 0, size, overlap.independent) ** -0.5, overlap)
+    return summary[:, 1:] / error[:, None], Skewed(error, np.inf, "", side=np.sign(skew), growth=growth), overlap
 
 
 def _draws(rows: Array, turns: Array) -> Iterator[Array]:
@@ -154,13 +162,13 @@ def _draws(rows: Array, turns: Array) -> Iterator[Array]:
         yield rows[first : first + size, : len(turns)].astype(np.float32) @ turns
 
 
-def _adjusted(rotation: Rotation) -> Array:
+def step_down_pvalues(rotation: Rotation, two_sided: bool = False) -> Array:
     """From the weakest model up: how often the largest draw so far reaches each model's statistic."""
     rows = rotation.rows / np.linalg.norm(rotation.rows, axis=1, keepdims=True)
     order = np.argsort(rows[:, 0])
     highest = np.full(rotation.turns.shape[1], -np.inf, np.float32)
     beyond = [
-        np.count_nonzero(np.maximum(highest, draws, out=highest) >= statistic)
+        np.count_nonzero(np.maximum(highest, np.abs(draws) if two_sided else draws, out=highest) >= statistic)
         for draws, statistic in zip(
             chain.from_iterable(_draws(rows[order], rotation.turns)), rows[order, 0].tolist(), strict=True
         )

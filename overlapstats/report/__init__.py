@@ -1,5 +1,1 @@
-"""Plots, tables and HTML pages, from results alone. Matplotlib and Jinja2 load on first use."""
-
-from overlapstats.report import plots
-
-__all__ = ["plots"]
+"""All prose, table formats, plots and pages, from results alone. Matplotlib and Jinja2 load on first use."""

@@ -2,29 +2,33 @@
 
 import math
 from os.path import commonprefix
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-from scipy import fft, special
+from scipy import special
 
-from overlapstats.estimate import Estimate, Result
-from overlapstats.flags import episode
-from overlapstats.inputs import Array, distinct
-from overlapstats.labels import Labels
-from overlapstats.output import plain
-from overlapstats.scoring.sensitivity import under
+from overlapstats.inference.estimate import Estimate
+from overlapstats.inference.flags import episode, lagged_products
+from overlapstats.inference.influence import Linear
+from overlapstats.inference.sensitivity import under
+from overlapstats.labels.labels import Labels
+from overlapstats.labels.steps import live_labels
+from overlapstats.report.estimates import direction, interval_name
 from overlapstats.splits import SplitAudit, SplitterAudit
-from overlapstats.steps import live_labels
+from overlapstats.support.inputs import Array, distinct
+from overlapstats.support.output import plain
 from overlapstats.variance import NeweyWest
 
 __all__ = ["autocorrelation", "bandwidth", "cumulative", "folds", "intervals", "live", "pvalues", "splits"]
+
+Axes: TypeAlias = Any  # Matplotlib's, which is imported only when a plot is drawn
 
 _BLUE, _ORANGE, _GREY = "#0072b2", "#e69f00", "#777777"
 _REASONS = {"kept": _BLUE, "test": "#009e73", "purged": "#d55e00", "embargoed": _ORANGE, "unavailable": "#cc79a7"}
 _MAX_POINTS = 2000
 
 
-def _axes(ax: Any, title: str, xlabel: str = "", ylabel: str = "") -> Any:
+def _axes(ax: Axes, title: str, xlabel: str = "", ylabel: str = "") -> Any:
     if ax is None:
         import matplotlib.pyplot as plt
 
@@ -55,19 +59,26 @@ def _names(names: list[Any], width: int) -> list[str]:
 
 
 def _quantity(estimate: Estimate) -> str:
-    baseline = estimate.results[0].baseline
-    return _text(estimate.question.metric) + ("" if baseline is None else f" minus {_text(baseline, 24)}")
+    question = estimate.question
+    against = f" {'over' if question.against == 'ratio' else 'minus'} {_text(estimate.entries.baseline[0], 24)}"
+    return _text(question.metric.name) + (against if question.paired else "")
 
 
-def _ranked(estimate: Estimate, most: int) -> list[Result]:
-    sign = -estimate.question.sign
-    return sorted((each for each in estimate.results if each.value == each.value), key=lambda r: sign * r.value)[:most]
+def _ranked(estimate: Estimate, most: int | None = None) -> Array:
+    """The positions of the best entries that have a value. Coefficients keep their order."""
+    value = estimate.entries.value
+    order = (
+        np.argsort(-estimate.question.sign * value, kind="stable")
+        if estimate.question.entry == "model"
+        else np.arange(len(value))
+    )
+    return order[~np.isnan(value[order])][:most]
 
 
-def _series(estimate: Estimate) -> tuple[Result, Array]:
-    for each in _ranked(estimate, len(estimate.results)):
-        if each.influence is not None and each.problem is None:
-            return each, each.influence
+def _best(estimate: Estimate) -> tuple[Estimate, Linear]:
+    for position in _ranked(estimate):
+        if estimate.entries.standard_error[position] > 0 and (linear := estimate.linear(position)):
+            return estimate.take([position], single=True), linear
     raise ValueError("estimate holds no score per step to plot. Use the default method.")
 
 
@@ -75,52 +86,63 @@ def _thinned(n: int) -> Array:
     return np.unique(np.linspace(0, n - 1, min(n, _MAX_POINTS)).astype(int))
 
 
-def _dates(ax: Any, dated: bool) -> None:
+def _dates(ax: Axes, dated: bool) -> None:
     if dated:
         from matplotlib.dates import ConciseDateFormatter
 
         ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
 
 
-def intervals(estimate: Estimate, ax: Any = None, *, most: int = 30) -> Any:
-    """The best `most` models' intervals, beside those that independent steps would give."""
-    shown, question = _ranked(estimate, most), estimate.question
-    part = f", best {len(shown)} of {len(estimate.results):,}" * (len(shown) < len(estimate.results))
-    ax = _axes(ax, f"{question.interval}s{part}", _quantity(estimate))
-    value, low, high, naive = np.array([(r.value, r.low, r.high, r.naive_error) for r in shown]).reshape(-1, 4).T
-    rows, reach = np.arange(len(shown)), special.ndtri((1 + question.confidence_level) / 2) * naive
-    ax.hlines(rows, low, high, color=_BLUE, linewidth=2.5, label="allowing for dependence")
-    if np.isfinite(reach).any():
+def intervals(estimate: Estimate, ax: Axes = None, *, most: int = 30, alpha: Array | None = None) -> Axes:
+    """The best models' intervals, beside those that independent steps would give.
+
+    Args:
+        estimate: The models.
+        ax: The axes.
+        most: How many models to show.
+        alpha: The bar that each model's p-value is held to in its family: the `threshold` of an evaluation's table.
+            The intervals then exclude the null exactly where the adjusted test rejects it.
+    """
+    shown, question, entries = _ranked(estimate, most), estimate.question, estimate.entries
+    part = f", best {len(shown)} of {len(entries):,}" if len(shown) < len(entries) else ""
+    ax = _axes(ax, f"{interval_name(question)}s{part}", _quantity(estimate) + direction(question))
+    rows, value = np.arange(len(shown)), entries.value[shown]
+    low, high = (entries.low, entries.high) if alpha is None else estimate.limits(alpha)
+    label = "allowing for dependence" if alpha is None else "allowing for dependence and for all the tests"
+    ax.hlines(rows, low[shown], high[shown], color=_BLUE, linewidth=2.5, label=label)
+    reach = special.ndtri(1 - question.alpha / 2) * estimate.naive_error[shown]
+    if question.in_time and np.isfinite(reach).any():
         ax.hlines(
-            rows + 0.25,
-            value - reach,
-            value + reach,
-            color=_ORANGE,
-            linewidth=2.5,
-            label="naive: independent steps",
+            rows + 0.25, value - reach, value + reach, color=_ORANGE, linewidth=2.5, label="naive: independent steps"
         )
     ax.plot(value, rows, "o", color=_BLUE)
     if question.null is not None:
         ax.axvline(question.null, color=_GREY, linewidth=1)
-    ax.set_yticks(rows, _names([each.name for each in shown], 36))
+    elif question.tested:
+        ax.plot(entries.null[shown], rows, "|", color=_GREY, markersize=12, label="by chance")
+    ax.set_yticks(rows, _names(list(entries.name[shown]), 36))
     ax.set_ylim(len(shown) - 0.3, -0.7)
-    ax.legend(frameon=False, ncols=2, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0, fontsize="small")
+    ax.legend(frameon=False, ncols=3, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0, fontsize="small")
     return ax
 
 
-def cumulative(estimate: Estimate, ax: Any = None, *, most: int = 6) -> Any:
-    """The running sum of the best models' scores or differences. A dominant episode of the first is shaded."""
-    first, influence = _series(estimate)
-    ax = _axes(ax, f"Cumulative {_quantity(estimate)}")
-    shown = _ranked(estimate, most)
-    for each, name in zip(shown, _names([each.name for each in shown], 28), strict=True):
-        if each.influence is not None:
-            kept, total = (
-                _thinned(each.overlap.n),
-                np.cumsum(each.influence + each.value - (estimate.question.null or 0)),
-            )
-            ax.plot(each.overlap.times[kept], total[kept], linewidth=1.2, label=name)
-    start, window, share = episode(influence[None], first.overlap.horizon)
+def cumulative(estimate: Estimate, ax: Axes = None, *, most: int = 6) -> Axes:
+    """The running sum of the best models' scores or differences. A dominant episode of the first is shaded.
+
+    Args:
+        estimate: The models.
+        ax: The axes.
+        most: How many models to show.
+    """
+    estimate = estimate.excess if estimate.excess and estimate.question.paired else estimate
+    best, first = _best(estimate)
+    ax, shown = _axes(ax, f"Cumulative {_quantity(estimate)}"), _ranked(estimate, most)
+    for position, name in zip(shown, _names(list(estimate.entries.name[shown]), 28), strict=True):
+        if linear := estimate.linear(position):
+            gain = linear.influence[0] + linear.value[0] - np.nan_to_num(estimate.entries.null[position])
+            kept = _thinned(linear.overlap.n)
+            ax.plot(linear.overlap.times[kept], np.cumsum(gain)[kept], linewidth=1.2, label=name)
+    start, window, share = episode(first.influence / best.standard_error, first.overlap.horizon)
     if share[0] > 0.5:
         ax.axvspan(*first.overlap.times[[start[0], start[0] + window - 1]], color=_GREY, alpha=0.2, linewidth=0)
     ax.axhline(0, color=_GREY, linewidth=1)
@@ -129,16 +151,18 @@ def cumulative(estimate: Estimate, ax: Any = None, *, most: int = 6) -> Any:
     return ax
 
 
-def autocorrelation(estimate: Estimate, ax: Any = None) -> Any:
-    """The best model's autocorrelation, against the triangle that overlap alone gives its labels."""
-    result, series = _series(estimate)
-    ax = _axes(ax, f"Autocorrelation: {_text(result.name, 24)}", "lag, in steps")
-    horizon = result.overlap.horizon
-    lags, size = (
-        np.arange(min(max(math.ceil(4 * horizon), 20), len(series))),
-        fft.next_fast_len(2 * len(series), True),
-    )
-    products = fft.irfft(np.abs(fft.rfft(series, size)) ** 2, size)[lags]
+def autocorrelation(estimate: Estimate, ax: Axes = None) -> Axes:
+    """The best model's autocorrelation, against the triangle that overlap alone gives its labels.
+
+    Args:
+        estimate: The models.
+        ax: The axes.
+    """
+    best, linear = _best(estimate)
+    ax = _axes(ax, f"Autocorrelation: {_text(best.names[0], 24)}", "lag, in steps")
+    horizon, series = linear.overlap.horizon, linear.influence[0] / best.standard_error
+    lags = np.arange(min(max(math.ceil(4 * horizon), 20), len(series)))
+    products = lagged_products(series)[lags]
     ax.plot(lags, products / products[0], color=_BLUE, label="this score")
     ax.plot(lags, np.maximum(1 - lags / horizon, 0), "--", color=_ORANGE, label="overlap alone")
     ax.axhline(0, color=_GREY, linewidth=1)
@@ -146,20 +170,25 @@ def autocorrelation(estimate: Estimate, ax: Any = None) -> Any:
     return ax
 
 
-def bandwidth(estimate: Estimate, ax: Any = None) -> Any:
-    """The best model's Newey-West error at each number of lags, against the reported error."""
-    result, _ = _series(estimate)
-    ax = _axes(ax, f"Standard error: {_text(result.name, 24)}", "Newey-West lags")
-    lags = np.unique(np.linspace(0, min(max(8 * result.overlap.horizon, 30), result.overlap.n / 2), 20).astype(int))
-    errors = [under(estimate.question, result, NeweyWest(lag)).standard_error for lag in lags]
+def bandwidth(estimate: Estimate, ax: Axes = None) -> Axes:
+    """The best model's Newey-West error at each number of lags, against the reported error.
+
+    Args:
+        estimate: The models.
+        ax: The axes.
+    """
+    best, linear = _best(estimate)
+    ax = _axes(ax, f"Standard error: {_text(best.names[0], 24)}", "Newey-West lags")
+    lags = np.unique(np.linspace(0, min(max(8 * linear.overlap.horizon, 30), linear.overlap.n / 2), 20).astype(int))
+    errors = [under(best, NeweyWest(lag)).standard_error for lag in lags]
     ax.plot(lags, errors, color=_ORANGE, label="Newey-West")
-    ax.axhline(result.standard_error, color=_BLUE, label="reported")
-    ax.set_ylim(0, 1.1 * np.nanmax([*errors, result.standard_error]))
+    ax.axhline(best.standard_error, color=_BLUE, label="reported")
+    ax.set_ylim(0, 1.1 * np.nanmax([*errors, best.standard_error]))
     ax.legend(frameon=False, fontsize="small")
     return ax
 
 
-def live(labels: Labels, ax: Any = None) -> Any:
+def live(labels: Labels, ax: Axes = None) -> Any:
     """How many labels are live at each time."""
     ax = _axes(ax, "Live labels")
     edges, count = live_labels(labels.step, labels.stop)
@@ -172,7 +201,7 @@ def live(labels: Labels, ax: Any = None) -> Any:
     return ax
 
 
-def folds(table: Any, ax: Any = None, *, models: list[Any] | None = None) -> Any:
+def folds(table: Any, ax: Axes = None, *, models: list[Any] | None = None) -> Any:
     """Scores by fold, from `Evaluation.by("fold")`: its first metric, as differences if it has a baseline.
 
     By default it shows the first six models.
@@ -196,7 +225,7 @@ def folds(table: Any, ax: Any = None, *, models: list[Any] | None = None) -> Any
     return ax
 
 
-def pvalues(table: Any, ax: Any = None, *, confidence_level: float = 0.95) -> Any:
+def pvalues(table: Any, ax: Axes = None, *, confidence_level: float = 0.95) -> Any:
     """Raw and adjusted p-values against their bars, from the `to_frame()` of an audit or an evaluation."""
     ax = _axes(ax, "Raw and adjusted p-values", "rank of the raw p-value")
     table = table.dropna(subset="adjusted_pvalue").sort_values("pvalue")
@@ -214,12 +243,12 @@ def pvalues(table: Any, ax: Any = None, *, confidence_level: float = 0.95) -> An
     return ax
 
 
-def splits(audit: SplitAudit | SplitterAudit, ax: Any = None) -> Any:
+def splits(audit: SplitAudit | SplitterAudit, ax: Axes = None) -> Any:
     """Each fold's label intervals, stacked in a band and coloured by reason."""
     audits = audit.folds if isinstance(audit, SplitterAudit) else (audit,)
     ax, named = _axes(ax, "Label intervals by fold", ylabel="fold"), set()
     labels = audits[0].labels
-    rank, depth = distinct(labels.step)[1], math.ceil(1.3 * labels.by_step()[2].horizon) + 1
+    rank, depth = distinct(labels.step)[1], math.ceil(1.3 * labels.overlap.horizon) + 1
     for number in range(0, len(audits), math.ceil(len(audits) / 50)):
         fold = audits[number]
         for reason, colour in _REASONS.items():

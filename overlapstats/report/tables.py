@@ -2,12 +2,16 @@
 
 import json
 import math
+import os
 import re
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
-from overlapstats.inputs import choice
-from overlapstats.output import csv_text, plain
+from overlapstats.support.inputs import choice
+from overlapstats.support.output import csv_text, plain, write_text
 
+_FORMS = {".json": "json", ".csv": "csv", ".md": "markdown", ".tex": "latex"}
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}"}
 _LATEX |= {">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"}
 _LATEX |= {char: "\\" + char for char in "&%$#_{}"}
@@ -35,3 +39,8 @@ def table_text(frame: Any, form: str) -> str:
     lines = [" & ".join(cell.translate(str.maketrans(_LATEX)) for cell in row) + r" \\" for row in _cells(frame)]
     columns = "".join("r" if dtype.kind in "fi" else "l" for dtype in frame.dtypes)
     return "\n".join([rf"\begin{{tabular}}{{{columns}}}", lines[0], r"\hline", *lines[1:], r"\end{tabular}", ""])
+
+
+def export(path: str | os.PathLike[str], text: Callable[[str], str]) -> Path:
+    """Write a table's text in the format that the file's ending names."""
+    return write_text(path, text(_FORMS[choice("The file's ending", Path(path).suffix.lower(), _FORMS)]))

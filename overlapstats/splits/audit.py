@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from overlapstats.inputs import Array
-from overlapstats.labels import Labels
-from overlapstats.output import text_table
+from overlapstats.labels.labels import Labels
+from overlapstats.labels.steps import Steps
 from overlapstats.splits.base import folds_of, labels_of_rows
-from overlapstats.steps import Steps
+from overlapstats.support.inputs import Array
+from overlapstats.support.output import text_table
 
 REASONS = ("unavailable", "purged", "embargoed", "kept")
 

@@ -9,10 +9,11 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from overlapstats.clock import UnreadableTimes, read_times
-from overlapstats.dated import dates_of, is_dated
-from overlapstats.inputs import Array, distinct, index_of
-from overlapstats.labels import Labels, check_overlap_arguments, find_labels
+from overlapstats.labels.clock import UnreadableTimes, read_times
+from overlapstats.labels.indexes import dates_of
+from overlapstats.labels.labels import Labels, check_overlap_arguments, find_labels
+from overlapstats.support.frames import is_dated
+from overlapstats.support.inputs import Array, distinct, index_of
 
 MAX_SPLITS = 100_000
 Split = tuple[Array, Array]

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from overlapstats.clock import duration
-from overlapstats.inputs import Array, distinct, whole
-from overlapstats.labels import Labels
+from overlapstats.labels.clock import duration
+from overlapstats.labels.labels import Labels
 from overlapstats.splits.base import MAX_SPLITS, Splitter
+from overlapstats.support.inputs import Array, distinct, whole
 
 
 def _purged(labels: Labels, n_groups: int, n_test: int, embargo: Any) -> Iterator[tuple[Array, Array]]:

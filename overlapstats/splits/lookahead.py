@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from overlapstats.clock import read_times
-from overlapstats.dated import dates_of
-from overlapstats.inputs import Array, index_of, levels_like
-from overlapstats.output import plain
+from overlapstats.labels.clock import read_times
+from overlapstats.labels.indexes import dates_of
+from overlapstats.support.inputs import Array, index_of, levels_like
+from overlapstats.support.output import plain
 
 
 @dataclass(frozen=True, repr=False)

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from overlapstats.inputs import Array, floats, index_of, positions_in, require
-from overlapstats.labels import Labels
+from overlapstats.labels.labels import Labels
 from overlapstats.splits.audit import audit_splitter
 from overlapstats.splits.base import Split, Splitter, count_rows, folds_of, labels_of_rows, overlap_for
 from overlapstats.splits.walk_forward import WalkForward
+from overlapstats.support.inputs import Array, floats, index_of, positions_in, require
 
 _RESERVED = ("time", "end", "entity", "fold", "y", "train_mean")
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from overlapstats.clock import duration, is_elapsed
-from overlapstats.inputs import Array, distinct, whole
-from overlapstats.labels import Labels
+from overlapstats.labels.clock import duration, is_elapsed
+from overlapstats.labels.labels import Labels
 from overlapstats.splits.base import MAX_SPLITS, Splitter, labels_of_rows
+from overlapstats.support.inputs import Array, distinct, whole
 
 _SIZES = ("min_train_size", "max_train_size", "test_size", "stride")
 

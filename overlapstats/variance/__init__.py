@@ -1,10 +1,10 @@
 """How uncertain a dependent sum is. A method sees a (columns, steps) array and the labels' overlap."""
 
-from overlapstats.variance.base import Method, Sample, Spread
-from overlapstats.variance.benchmarks import Analytic, Independent
+from overlapstats.variance.base import Method, NoAnswer, Sample, Spread
 from overlapstats.variance.bootstrap import BlockBootstrap
 from overlapstats.variance.calibrated import Calibrated
 from overlapstats.variance.kernels import HansenHodrick, Kernel, NeweyWest
+from overlapstats.variance.known import Analytic, Independent
 
 __all__ = [
     "Analytic",
@@ -15,6 +15,8 @@ __all__ = [
     "Kernel",
     "Method",
     "NeweyWest",
+    "NoAnswer",
     "Sample",
     "Spread",
 ]
+AcrossEntities = Calibrated

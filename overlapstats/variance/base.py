@@ -2,14 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import special
 
-from overlapstats.flags import MIN_STEPS, NoAnswer
-from overlapstats.inputs import Array
-from overlapstats.steps import Overlap
+from overlapstats.labels.steps import Overlap
+from overlapstats.support.inputs import Array
+
+MIN_STEPS = 4  # with fewer independent steps, assumptions and not the data would decide an interval
+
+
+class NoAnswer(ValueError):
+    """These data cannot answer. Among many columns it becomes NaN and `flag`."""
+
+    def __init__(self, message: str, flag: str = "too-few-steps") -> None:
+        super().__init__(message)
+        self.flag = flag
 
 
 @dataclass(frozen=True)
@@ -51,7 +60,7 @@ class Spread:
         """The inverse of `distance`."""
         return distance / self.scale
 
-    def limits(self, alpha: float, alternative: str) -> tuple[Array, Array]:
+    def limits(self, alpha: float | Array, alternative: str) -> tuple[Array, Array]:
         """The lower and upper limit, less the estimate."""
         t = -special.stdtrit(self.df, alpha / 2 if alternative == "two-sided" else alpha)
         return self.standard_error * self.distance(-t), self.standard_error * self.distance(t)
@@ -63,8 +72,14 @@ class Spread:
         return t, np.maximum(tail * (2 if alternative == "two-sided" else 1), np.finfo(float).tiny)
 
 
-@runtime_checkable
 class Method(Protocol):
+    """A variance method. It may also have:
+
+    - `of_rows = True`, to be given each row of a panel as a step of its own;
+    - `spread_of(error, overlap)`, to resample any function of the rows;
+    - `covariance(sample)`, to test several entries at once. Otherwise that comes from the spreads of their sums.
+    """
+
     def spread(self, sample: Sample) -> Spread: ...
 
 

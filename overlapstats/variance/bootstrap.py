@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from overlapstats.flags import NoAnswer
-from overlapstats.inputs import Array, choice, whole
-from overlapstats.steps import Overlap
-from overlapstats.variance.base import Sample, Spread, check_enough, default_window, fixed_b
+from overlapstats.labels.steps import Overlap
+from overlapstats.support.inputs import Array, choice, whole
+from overlapstats.variance.base import NoAnswer, Sample, Spread, check_enough, default_window, fixed_b
 
 MAX_RESAMPLES = 1_000_000
 _CHUNK = 2**16
@@ -36,12 +35,16 @@ class _Draws(Spread):
 
     draws: Any = None
 
-    def limits(self, alpha: float, alternative: str) -> tuple[Array, Array]:
-        count = self.draws.shape[1]
-        rank = count - math.floor(alpha * (count + 1) + 1e-9)
-        if rank >= count:
+    def limits(self, alpha: float | Array, alternative: str) -> tuple[Array, Array]:
+        count, facing = self.draws.shape[1], self._facing(self.draws, alternative)
+        rank = count - np.floor(np.multiply(alpha, count + 1) + 1e-9).astype(int)
+        if np.ndim(rank):  # a family's levels may be finer than the draws can tell
+            reach = np.sort(facing, axis=1)[np.arange(len(facing)), np.minimum(rank, count - 1)]
+            reach = np.where(rank < count, reach, np.inf)
+        elif rank >= count:
             raise ValueError(f"n_resamples must be at least {math.ceil(1 / alpha)} for this level; got {count}.")
-        reach = np.partition(self._facing(self.draws, alternative), rank, axis=1)[:, rank]
+        else:
+            reach = np.partition(facing, rank, axis=1)[:, rank]
         return -reach, reach
 
     def test(self, effect: Array, alternative: str) -> tuple[Array, Array]:

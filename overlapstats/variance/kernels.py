@@ -6,10 +6,9 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from overlapstats.flags import NoAnswer
-from overlapstats.inputs import Array, choice, floats, whole
-from overlapstats.steps import Overlap
-from overlapstats.variance.base import Sample, Spread, check_enough, default_window, fixed_b
+from overlapstats.labels.steps import Overlap
+from overlapstats.support.inputs import Array, choice, floats, whole
+from overlapstats.variance.base import NoAnswer, Sample, Spread, check_enough, default_window, fixed_b
 
 _CHUNK, _RUN = 2**16, 16
 _SHARED = np.ravel(_RUN - np.maximum.outer(np.arange(_RUN), np.arange(_RUN))).astype(float)

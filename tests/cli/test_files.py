@@ -27,6 +27,8 @@ SAME = {
     "semicolons": (lambda f: csv(f, sep=";"), ""),
     "tabs, gzip": (lambda f: gzip.compress(csv(f, sep="\t")), ""),
     "parquet": (lambda f: f.to_parquet(), ""),
+    "JSON Lines": (lambda f: f.to_json(orient="records", lines=True, date_format="iso").encode(), ""),
+    "padded title": (lambda f: b"Results,,,,,,\n" + csv(f), ""),
     "mark, CRLF, quotes": (lambda f: b"\xef\xbb\xbf" + csv(f, lineterminator="\r\n", quoting=1), ""),
     "header case and spaces": (lambda f: csv(f.rename(columns=lambda name: f" {name.upper()} ")), ""),
     "empty rows": (lambda f: b"\n" + csv(f).replace(b"\n2020-02", b"\n\n,,,,,,\n2020-02"), ""),
@@ -57,13 +59,15 @@ SAME = {
 @pytest.mark.parametrize("name", SAME)
 def test_the_clean_result_or_a_message_with_the_line_and_flag(run, panel, name):
     write, flag = SAME[name]
-    Path("f").write_bytes(write(panel))
+    file = {"tabs, gzip": "f.tsv.gz", "parquet": "f.parquet", "JSON Lines": "f.jsonl"}.get(name, "f")
+    Path(file).write_bytes(write(panel))
+    command = COMMAND.replace(" f ", f" {file} ")
     if flag:
-        code, _, message = run(COMMAND)
+        code, _, message = run(command)
         assert code == 2
         assert "Line " in message and flag.split()[0] in message
     row, expected = (
-        json.loads(run(COMMAND + flag)[1])[0],
+        json.loads(run(command + flag)[1])[0],
         ovs.score(panel.y, panel.good, "mse", labels=ovs.Labels(panel.date, horizon=5)),
     )
     assert (row["model"], row["n"], row["value"], row["high"]) == (

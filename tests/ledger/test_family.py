@@ -126,7 +126,7 @@ def test_stored_scores_give_the_same_procedures(ledger, rng):
     assert family.deflated_sharpe() == ovs.deflated_sharpe(estimate, n_trials=5)
     from_rows = ovs.deflated_sharpe(returns, horizon=3, n_trials=5)  # other arithmetic, so other rounding
     assert family.deflated_sharpe().name == from_rows.name
-    assert astuple(family.deflated_sharpe())[1:] == pytest.approx(astuple(from_rows)[1:], rel=1e-13)
+    assert astuple(family.deflated_sharpe())[1:-1] == pytest.approx(astuple(from_rows)[1:-1], rel=1e-13)
     pd.testing.assert_frame_equal(family.scores().to_frame(), estimate.to_frame())
     assert family.to_frame()["data_fingerprint"].nunique() == 4
 

@@ -115,8 +115,7 @@ def test_the_frozen_version_1_file_opens_whole(tmp_path):
         table = family.audit().to_frame()
         assert list(table["status"]) == ["complete", "corrected", "failed", "complete"]
         assert table["adjusted_pvalue"][3] == pytest.approx(0.06)
-        result = family.scores().results[0]
-        assert result.influence + result.value == pytest.approx([step % 7 for step in range(60)])
+        assert list(family.scores()[0].series) == pytest.approx([step % 7 for step in range(60)])
         assert family.holdout.startswith("spent")
 
 

@@ -63,7 +63,7 @@ def test_values(panel, rng, metric):
 @pytest.mark.parametrize("metric", ORACLES)
 def test_influence_is_the_numerical_derivative(panel, metric):
     (y, p), labels = inputs(panel, metric), ovs.Labels(panel.date, horizon=5)
-    influence = ovs.score(y, p, metric, labels=labels).results[0].influence
+    influence = ovs.score(y, p, metric, labels=labels).linear().influence[0]
     for step in (0, 70, 149):
         nudge = 1e-4 * (np.arange(900) // 6 == step)
         up, down = (ovs.score(y, p, metric, labels=labels, weights=1 + sign * nudge).value for sign in (1, -1))

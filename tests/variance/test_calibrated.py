@@ -3,7 +3,7 @@ import pytest
 from scipy import fft, linalg
 
 import overlapstats as ovs
-from overlapstats.variance.shapes import cosine_terms, shapes_for, term_variances
+from overlapstats.variance.calibrated.shapes import cosine_terms, shapes_for, term_variances
 from validation.scenarios import garch_label, label
 
 
@@ -75,7 +75,7 @@ def test_a_very_long_series_has_the_terms_of_the_full_transform(rng):
 def test_the_scaled_t_has_the_mixtures_log_moments(rng):
     x = label(rng, 200, 10, 1)[:, 0]
     found = ovs.mean(x, horizon=10)
-    shapes = shapes_for(found.results[0].overlap)
+    shapes = shapes_for(found.linear().overlap)
     q, terms = shapes.count, fft.dct(x, norm="ortho")[1 : shapes.count + 1]
     s2 = (terms**2 @ shapes.precision) / q
     weight = np.exp(shapes.log_prior) * shapes.precision.prod(axis=0) ** 0.5 * s2 ** (-q / 2)
@@ -86,7 +86,7 @@ def test_the_scaled_t_has_the_mixtures_log_moments(rng):
 
 def test_each_fitted_moment_costs_one_independent_step(rng):
     found = ovs.score(*label(rng, 200, 10, 2).T, "pearson", horizon=10)
-    plain = ovs.mean(found.results[0].influence, horizon=10)
+    plain = ovs.mean(found.linear().influence[0], horizon=10)
     assert (found.standard_error / plain.standard_error) ** 2 == pytest.approx(
         1 + 4 / ovs.effective_sample_size(200, 10)
     )

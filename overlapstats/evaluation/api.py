@@ -1,0 +1,130 @@
+"""Every model and metric of a table, in one call."""
+
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from overlapstats.evaluation.result import Evaluation
+from overlapstats.evaluation.source import Settings, Source
+from overlapstats.inference.data import omits
+from overlapstats.labels.clock import Size
+from overlapstats.metrics import MetricLike
+from overlapstats.splits import Predictions
+from overlapstats.support.inputs import Column, Table, probability
+from overlapstats.tables.layout import Layout, Unstated
+from overlapstats.tables.tasks import read_tasks
+from overlapstats.variance import Method
+
+if TYPE_CHECKING:
+    from overlapstats.ledger import Family
+
+Y, TIME = Unstated("y"), Unstated("date")
+
+
+def evaluate(
+    frame: Table | Predictions,
+    y: Any = Y,
+    time: Hashable = TIME,
+    horizon: Size | Sequence[Size] | None = None,
+    end: Any = None,
+    entity: Hashable | Sequence[Hashable] = None,
+    fold: Hashable = None,
+    models: str | Sequence[Hashable] | None = None,
+    metrics: MetricLike | Sequence[MetricLike] | None = None,
+    baseline: Hashable = None,
+    *,
+    weights: Hashable = None,
+    model_column: Hashable = None,
+    prediction: Hashable = None,
+    quantile_column: Hashable = None,
+    train: Column | Table | None = None,
+    seasonality: int = 1,
+    relative: bool = False,
+    over: Hashable = "time",
+    higher_is_better: bool | None = None,
+    test_size: int | None = None,
+    calendar: Column | None = None,
+    closed: str | None = None,
+    method: Method | None = None,
+    confidence_level: float = 0.95,
+    nan_policy: str = "omit",
+    family: "Family | None" = None,
+) -> Evaluation:
+    """Score every model of a table, compare each with a baseline, and adjust for their number.
+
+    Every column gets one stated role. Where a role is unclear the call is refused, with the argument that settles it.
+    The tables of Nixtla, Prophet, sktime, skforecast, forecast hubs, alphalens, qlib, mlfinlab, scikit-learn and
+    `cross_predict` are recognised.
+
+    Args:
+        frame: A pandas, Polars, Arrow or Dask table with one row per label, or a dict of one table per model.
+        y: The column of outcomes; a list of them, each with its own horizon; None if the models' columns hold scores
+            already; or a frame of dates by assets, if `frame` is one or a dict of them.
+        time: The column or index level of decision times, or None for one series in time order.
+        horizon: The labels' length. Give this or `end`.
+        end: The column of label ends, or a Series of them.
+        entity: The column, or list of columns, that names the asset or series.
+        fold: The column of folds, for `Evaluation.by("fold")`.
+        models: The models. By default every column that can be one; the result lists them.
+        metrics: Names, `Metric` objects or loss functions. By default "mse"; "rank_ic" for factor tables, and "wis"
+            for long tables of quantiles.
+        baseline: The model that the others are compared with.
+        weights: The column of row weights.
+        model_column: In a long table, the column that names each row's model.
+        prediction: In a long table, the column of the models' values.
+        quantile_column: In a long table, the column of quantile levels.
+        train: The series' history, which scales "mase" and "rmsse": a table with the entity, a time and `y`.
+        seasonality: The lag of the naive forecast in that scale.
+        relative: Give each model's ratio to the baseline, in place of its difference.
+        over: "time" asks which model is better in periods like this one. "entity" asks which is better across series
+            like these, in this period. A column's name does that with its values as clusters of series.
+        higher_is_better: The direction of scores that the table already holds.
+        test_size: The steps in each fold, if each row holds a fold's scores.
+        calendar: As in `Labels`.
+        closed: As in `Labels`.
+        method: As in `mean`.
+        confidence_level: The level of the intervals and of the verdict.
+        nan_policy: By default rows with missing values are left out, counted and flagged. "raise" refuses them.
+        family: A ledger family. Each test is recorded in it as a trial, and the verdict is then the family's.
+
+    Returns:
+        An `Evaluation`. Print it, or use its `to_frame`, `by`, `table` or `report`.
+
+    References:
+        Romano and Wolf (2005). Stepwise multiple testing as formalized data snooping.
+        Hansen, Lunde and Nason (2011). The model confidence set.
+
+    Examples:
+        >>> import numpy as np
+        >>> y = np.sin(np.arange(300))
+        >>> table = {"date": range(300), "y": y, "half": y / 2, "zero": 0.0}
+        >>> evaluate(table, horizon=5, baseline="zero").to_frame()[["model", "baseline", "value"]].round(1).fillna("")
+          model baseline  value
+        0  half             0.1
+        1  zero             0.5
+        2  half     zero   -0.4
+    """
+    if relative and baseline is None:
+        raise ValueError("relative=True needs a baseline; got None. Name one of the models with baseline=.")
+    layout = Layout(
+        y=y,
+        time=time,
+        horizon=horizon,
+        end=end,
+        entity=() if entity is None else tuple(entity) if isinstance(entity, list | tuple) else (entity,),
+        fold=fold,
+        weights=weights,
+        closed=closed,
+        baseline=baseline,
+        model_column=model_column,
+        prediction=prediction,
+        quantile_column=quantile_column,
+        over=over,
+        higher_is_better=higher_is_better,
+        chosen=None if models is None else [models] if isinstance(models, str) else list(models),
+    )
+    level = probability("confidence_level", confidence_level)
+    settings = Settings(method, level, relative, omits(nan_policy), calendar, train, seasonality)
+    labels = frame.labels if isinstance(frame, Predictions) else None
+    sources = [Source(task, settings, labels) for task in read_tasks(frame, layout, metrics, test_size)]
+    evaluation = Evaluation([scores for source in sources for scores in source.score()])
+    return evaluation if family is None else evaluation.record(family)

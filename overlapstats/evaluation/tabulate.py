@@ -1,0 +1,98 @@
+"""Estimates as one table, with adjusted p-values and confidence sets."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from overlapstats.evaluation.source import Scores
+from overlapstats.inference.estimate import Estimate
+from overlapstats.multiple import ConfidenceSet, confidence_set
+from overlapstats.multiple.confidence_set import MAX_MODELS
+from overlapstats.multiple.joint import joint_pvalues, thresholds
+from overlapstats.support.inputs import Array
+from overlapstats.variance.base import MIN_STEPS
+
+_MOST_SETS = 100  # a breakdown into more groups than this, as by entity, gets no confidence sets
+
+
+@dataclass(frozen=True)
+class Adjusted:
+    """Each entry's adjusted p-value, and the bar that its raw p-value is thereby held to."""
+
+    pvalues: Array
+    thresholds: Array
+
+
+def adjust(scores: list[Scores]) -> dict[Estimate, Adjusted]:
+    """Adjust over all differences, and separately over all tests of no skill."""
+    found: dict[Estimate, Adjusted] = {}
+    differences = [each.differences for each in scores if each.differences]
+    for family in (differences, [each.own for each in scores if each.own.question.tested]):
+        if family:
+            adjusted = joint_pvalues(family)
+            bars = thresholds(
+                np.concatenate([each.entries.pvalue for each in family]), adjusted, family[0].question.alpha
+            )
+            edges = np.cumsum([len(each.entries) for each in family])[:-1]
+            found |= dict(zip(family, map(Adjusted, np.split(adjusted, edges), np.split(bars, edges)), strict=True))
+    return found
+
+
+def set_of(common: Estimate) -> ConfidenceSet | None:
+    """The confidence set of the models that have enough steps, if the metric has a direction."""
+    usable = common.has_series.copy()
+    for positions, block, _ in common.blocks():
+        usable[positions] &= block.linear.overlap.independent >= MIN_STEPS
+    if not 1 < usable.sum() <= MAX_MODELS or common.question.higher_is_better is None:
+        return None
+    return confidence_set(common.take(usable))
+
+
+def _inside(scores: Scores, whole: ConfidenceSet | None) -> list[bool | None]:
+    sets = {0: whole}
+    if scores.groups is not None:
+        groups = range(len(scores.groups) if len(scores.groups) <= _MOST_SETS else 0)
+        sets = {group: set_of(scores.common.take(scores.common.entries.group == group)) for group in groups}
+    known = {(group, name): False for group, each in sets.items() if each for name in each.excluded}
+    known |= {(group, name): True for group, each in sets.items() if each for name in each.included}
+    entries = scores.own.entries
+    return (
+        [known.get(key) for key in zip(entries.group.tolist(), entries.name, strict=True)]
+        if known
+        else [None] * len(entries)
+    )
+
+
+def _win_rates(estimate: Estimate) -> Array:
+    """The share of the entities on which each model beats the baseline. A tie counts half."""
+    rates, gaps = np.full(len(estimate.entries), np.nan), estimate.excess or estimate
+    for positions, block, rows in gaps.blocks():
+        linear = block.linear.take(rows)
+        gain = np.where(np.abs(linear.scores) > linear.noise[:, None], linear.scores * estimate.question.sign, 0)
+        rates[positions] = (1 + np.sign(gain).mean(axis=1)) / 2 if linear.influence.size else np.nan
+    return rates
+
+
+def rows_of(
+    scores: Scores, estimate: Estimate, adjusted: Adjusted | None, whole: ConfidenceSet | None = None
+) -> pd.DataFrame:
+    """One estimate's rows of the table."""
+    entries, question = estimate.entries, estimate.question
+    frame = estimate.to_frame()
+    frame.insert(1, "metric", scores.metric)
+    frame.insert(2, "baseline", pd.Series(entries.baseline, dtype=object))
+    if scores.source.layout.outcome is not None:
+        frame.insert(2, "outcome", scores.source.layout.outcome)
+    more = {
+        "omitted": entries.omitted,
+        "naive_standard_error": estimate.naive_error,
+        "adjusted_pvalue": np.nan if adjusted is None else adjusted.pvalues,
+        "threshold": np.nan if adjusted is None else adjusted.thresholds,
+        "in_confidence_set": pd.Series(
+            [None] * len(frame) if question.paired else _inside(scores, whole), dtype=object
+        ),
+    }
+    if question.over != "time" and question.paired and question.higher_is_better is not None:
+        more["win_rate"] = _win_rates(estimate)
+    return pd.concat([frame, pd.DataFrame(more)], axis=1)

@@ -1,0 +1,118 @@
+"""From sums per step to a score and its influence series, by the delta method."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from functools import partial
+
+import numpy as np
+
+from overlapstats.inference.question import Question
+from overlapstats.inference.sums import row_of
+from overlapstats.labels.steps import Overlap
+from overlapstats.metrics.base import ratio
+from overlapstats.support.inputs import Array
+
+# Relative variation below these is rounding error. A user's own values may sit on a large mean; a metric's values
+# carry the rounding of its arithmetic.
+_GIVEN_ROUNDING, _METRIC_ROUNDING = 2e-13, 1e-10
+
+Function = Callable[[list[Array]], Array]
+
+
+@dataclass(frozen=True)
+class Linear:
+    """Scores whose error is the mean of `influence`, a centred (scores, steps) array.
+
+    Attributes:
+        noise: A deviation below this is rounding error.
+        weights: Each step's weight over the mean weight, or None if all are equal.
+        baseline: The baseline's own score.
+        of_losses: Whether the score is a gap between two models whose noise grows with it, as for losses.
+        bias: The likely bias of the score in a sample of this size.
+        sides: The sums per step, kept unless the score is a plain mean.
+        terms: Unless the score is a mean with equal weights, it is exactly `function` of the totals of these.
+    """
+
+    value: Array
+    influence: Array
+    noise: Array
+    overlap: Overlap
+    weights: Array | None = None
+    baseline: Array | None = None
+    of_losses: Array | None = None
+    bias: Array | None = None
+    sides: list[list[Array]] | None = None
+    terms: list[Array] | None = None
+    function: Function | None = None
+
+    def take(self, rows: Array | slice) -> "Linear":
+        def taken(value: object) -> object:
+            if isinstance(value, list):
+                return [taken(each) for each in value]
+            return row_of(value, rows) if isinstance(value, np.ndarray) else value
+
+        return Linear(*(taken(getattr(self, each.name)) for each in fields(self)))  # type: ignore[arg-type]
+
+    @property
+    def scores(self) -> Array:
+        """The score at each step, or for a metric that is not a mean, its first-order part."""
+        return np.asarray(self.value[:, None] + self.influence / (1 if self.weights is None else self.weights))
+
+
+def relative_weights(weight: Array) -> Array | None:
+    return None if (weight == weight[:, :1]).all() else weight / weight.mean(axis=1, keepdims=True)
+
+
+def _mean(weight: Array, total: Array, plain: bool, overlap: Overlap) -> Linear:
+    mass = overlap.n if plain else weight.sum(axis=1, keepdims=True)
+    value = total.sum(axis=1, keepdims=True) / mass
+    linear = partial(Linear, value[:, 0], noise=np.abs(value[:, 0]), overlap=overlap)
+    if plain:
+        return linear(total - value)
+    influence = (total - weight * value) * (overlap.n / mass)
+    if (weights := relative_weights(weight)) is None:
+        return linear(influence)
+    return linear(influence, weights=weights, terms=[weight, total], function=ratio)
+
+
+def _smooth(terms: list[Array], function: Function, overlap: Overlap) -> Linear:
+    totals = [term.sum(axis=1, keepdims=True, dtype=float) for term in terms]
+    value = function(totals)
+    influence, size = np.zeros((len(value), overlap.n)), np.abs(value)
+    for k, (term, total) in enumerate(zip(terms, totals, strict=True)):
+        # A step along the imaginary axis gives the derivative to machine precision.
+        scale = np.maximum(np.abs(total), np.abs(term).max(axis=1, keepdims=True))
+        step = 1e-20 * np.where(scale > 0, scale, 1e-150)
+        slope = function([*totals[:k], total + 1j * step, *totals[k + 1 :]]).imag / step
+        influence += slope * overlap.n * (term - total / overlap.n)
+        size = size + np.abs(slope * total)
+    weights = relative_weights(terms[0])
+    return Linear(value[:, 0], influence, size[:, 0], overlap, weights, terms=terms, function=function)
+
+
+def _combined(question: Question, count: int, totals: list[Array]) -> Array:
+    return question.combine(question.metric.value(totals[:count]), question.metric.value(totals[count:]))
+
+
+def linearise(question: Question, sides: list[list[Array]], plain: bool, overlap: Overlap) -> Linear:
+    """The metric of one side, or of one against the other."""
+    metric = question.metric
+    own, *others = (metric.pool(terms) for terms in sides)
+    is_mean = metric.value is ratio
+    if not others:
+        linear = _mean(own[0], own[1], plain, overlap) if is_mean else _smooth(own, metric.value, overlap)
+    else:
+        other = others[0]
+        baseline = metric.value([term.sum(axis=1) for term in other])
+        if is_mean and question.against == "difference":
+            linear = _mean(own[0], own[1] - other[1], plain, overlap)
+            size = (np.abs(other[1]).sum(axis=1) + np.abs(own[1].sum(axis=1))) / own[0].sum(axis=1)
+            linear = replace(linear, noise=size)
+        else:
+            linear, is_mean = _smooth(own + other, partial(_combined, question, len(own)), overlap), False
+        # The data decide, not the metric's name, so that the same losses get the same interval by any route.
+        signed = (own[1].min(axis=1) < 0) | (other[1].min(axis=1) < 0)
+        of_losses = np.where(is_mean and metric.unit != "sample", ~signed, True) & (question.against == "difference")
+        linear = replace(linear, baseline=baseline, of_losses=of_losses)
+    rounding = _GIVEN_ROUNDING if metric.precomputed and is_mean else _METRIC_ROUNDING
+    return replace(linear, noise=rounding * linear.noise, sides=None if is_mean else sides)

@@ -1,0 +1,144 @@
+"""An evaluation's data, tables and legend, for the terminal and the report alike."""
+
+import textwrap
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from overlapstats.evaluation import Evaluation
+from overlapstats.evaluation.source import Scores, Source
+from overlapstats.inference.estimate import Estimate
+from overlapstats.inference.flags import GLOSSARY
+from overlapstats.report.estimates import direction, interval_name
+from overlapstats.report.verdicts import quantity, verdict
+from overlapstats.support.output import digits, p_text, plain, text_table
+
+_MOST_ROWS = 10  # two tables of this many, with the verdict and the legend, fit on a screen
+_WIDTH = 110
+
+
+def date_text(time: object) -> str:
+    return str(time).removesuffix(" 00:00:00")
+
+
+def title(scores: Scores, estimate: Estimate) -> str:
+    question, against = estimate.question, ""
+    if question.paired:
+        against = f", each model {'over' if question.against == 'ratio' else 'minus'} {estimate.entries.baseline[0]}"
+    return plain(quantity(scores) + against + direction(question))
+
+
+def best_first(rows: pd.DataFrame, estimate: Estimate) -> pd.DataFrame:
+    if estimate.question.metric.has_target:
+        return rows
+    return rows.sort_values("value", ascending=estimate.question.sign < 0, kind="stable")
+
+
+def result_rows(rows: pd.DataFrame, estimate: Estimate) -> list[dict[str, Any]]:
+    question, found = estimate.question, []
+    z = special.ndtri((1 + question.confidence_level) / 2) if question.in_time else np.nan
+    for row in rows.itertuples():
+        naive = z * row.naive_standard_error
+        precision = row.standard_error if row.standard_error > 0 else (row.high - row.low) / 4
+        value, low, high, *limits = digits(
+            [row.value, row.low, row.high, row.value - naive, row.value + naive], precision
+        )
+        chance, wins = getattr(row, "null", np.nan), getattr(row, "win_rate", np.nan)
+        found.append(
+            {
+                "model": row.model,
+                "value": value,
+                interval_name(question): low and f"[{low}, {high}]",
+                "naive interval": limits[0] and f"[{limits[0]}, {limits[1]}]",
+                "eff. steps": f"{row.effective_n:,.0f}" if row.effective_n > 0 and question.in_time else "",
+                "wins": f"{wins:.0%}" if wins >= 0 else "",
+                "by chance": f"{chance:.3f}" if chance >= 0 else "",
+                "p": p_text(row.pvalue, ""),
+                "adjusted p": p_text(row.adjusted_pvalue, ""),
+                "90% set": {True: "in", False: "out"}.get(row.in_confidence_set),
+                "omitted": f"{row.omitted:,}" if row.omitted else "",
+                "flags": row.flags,
+            }
+        )
+    return found
+
+
+def _rows_and_labels(source: Source) -> list[str]:
+    layout, timeline = source.layout, source.timeline
+    entities = f", {source.n_entities:,} entities" if (source.n_entities or 1) > 1 else ""
+    if layout.folds:
+        return [f"{timeline.n_rows:,} folds"]
+    if layout.clusters:
+        clusters = "" if layout.over == "entity" else f" in {len(timeline.step):,} clusters by {layout.over}"
+        return [f"{timeline.n_rows:,} rows{entities}{clusters}"]
+    first, last = map(date_text, timeline.clock.show(timeline.start[[0, -1]]))
+    lengths = " to ".join(f"{each:,}" for each in dict.fromkeys(timeline.lengths))
+    return [
+        f"{timeline.n_rows:,} rows on {len(timeline.step):,} steps ({first} to {last}){entities}",
+        f"{'labels' if layout.outcome is None else f'{layout.outcome}: labels'} of {lengths} step{'s' * (lengths != '1')}, "
+        f"worth {timeline.independent_labels:,.1f} independent labels by their overlap alone",
+    ]
+
+
+def data_lines(evaluation: Evaluation) -> list[str]:
+    names = [str(name) for name in evaluation.models]
+    shown = names[: 2 * _MOST_ROWS]
+    lines = [line for source in evaluation.sources for line in _rows_and_labels(source)]
+    lines += [*evaluation.parts[0].own.question.notes, f"models: {', '.join(shown)}"]
+    lines[-1] += f" and {len(names) - len(shown):,} more" if len(shown) < len(names) else ""
+    lines += [note for source in evaluation.sources for note in source.layout.notes]
+    return [plain(line) for line in dict.fromkeys(lines)]
+
+
+def legend(table: pd.DataFrame, in_time: bool) -> list[str]:
+    """What the columns and flags in the tables mean."""
+    lines = []
+    if methods := list(dict.fromkeys(filter(None, table["method"]))):
+        lines.append(f"method: {'; '.join(methods[:3])}")
+    if in_time and np.isfinite(table["effective_n"]).any():
+        lines.append(
+            "naive interval: as if steps were independent; eff. steps: how many independent steps give the same error"
+        )
+    if "win_rate" in table:
+        lines.append("wins: the share of the series, or clusters, on which the model beats the baseline")
+    if table["in_confidence_set"].notna().any():
+        lines.append("90% set: the models that cannot be told from the best, on the rows that all have")
+    flags = dict.fromkeys(flag for flags in table["flags"] for flag in flags.split(", ") if flag)
+    return lines + [f"flag {flag}: {GLOSSARY[flag]}" for flag in flags]
+
+
+def _wrapped(lines: list[str]) -> str:
+    return "\n".join(textwrap.fill(line, _WIDTH, subsequent_indent="  ", break_on_hyphens=False) for line in lines)
+
+
+def as_text(evaluation: Evaluation) -> str:
+    parts, shown = (
+        [_wrapped([verdict(evaluation, each) for each in evaluation.parts]), _wrapped(data_lines(evaluation))],
+        [],
+    )
+    for each in evaluation.parts:
+        for estimate in filter(None, (each.own, each.differences)):
+            rows = best_first(evaluation.rows[estimate], estimate)
+            shown.append(rows if len(rows) <= _MOST_ROWS + 2 else rows.head(_MOST_ROWS))
+            more = f"\n... and {len(rows) - _MOST_ROWS:,} more: see to_frame()" if len(shown[-1]) < len(rows) else ""
+            parts.append(f"{title(each, estimate)}\n{text_table(result_rows(shown[-1], estimate))}{more}")
+    return "\n\n".join([*parts, _wrapped(legend(pd.concat(shown), evaluation.parts[0].own.question.in_time))]).rstrip()
+
+
+def breakdown_text(table: pd.DataFrame) -> str:
+    """The rows of `by` or `contrast`, for a terminal."""
+    rows = []
+    for row in table.to_dict("records"):
+        value, low, high = digits([row["value"], row["low"], row["high"]], row["standard_error"])
+        names = {key: row.get(key) for key in (table.columns[0], "model", "metric", "outcome", "baseline", "minus")}
+        tests = {"p": p_text(row["pvalue"], ""), "adjusted p": p_text(row["adjusted_pvalue"], "")}
+        inside = {True: "in", False: "out"}.get(row.get("in_confidence_set"))
+        rows.append(
+            names
+            | {"value": value, "interval": low and f"[{low}, {high}]"}
+            | tests
+            | {"90% set": inside, "flags": row["flags"]}
+        )
+    return text_table(rows)

@@ -1,0 +1,1 @@
+"""What every layer needs: checking and reading arguments, and writing text and files."""

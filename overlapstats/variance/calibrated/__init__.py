@@ -1,0 +1,5 @@
+"""The default interval."""
+
+from overlapstats.variance.calibrated.method import Calibrated
+
+__all__ = ["Calibrated"]
