@@ -13,7 +13,7 @@ _MODULES = {
     "ledger": "Family Ledger",
     "metrics": "Metric",
     "multiple": "adjust_pvalues confidence_set deflated_sharpe overfitting_probability step_down",
-    "inference": "Estimate compare fold_mean mean score sensitivity",
+    "inference": "Estimate compare fold_mean from_statsmodels mean regress score sensitivity sharpe",
     "splits": "CombinatorialPurgedKFold PurgedKFold WalkForward "
     "audit_split audit_splitter check_lookahead cross_predict",
     "variance": "Analytic BlockBootstrap Calibrated HansenHodrick Independent Kernel NeweyWest",
@@ -26,9 +26,12 @@ if TYPE_CHECKING:
         Estimate as Estimate,
         compare as compare,
         fold_mean as fold_mean,
+        from_statsmodels as from_statsmodels,
         mean as mean,
+        regress as regress,
         score as score,
         sensitivity as sensitivity,
+        sharpe as sharpe,
     )
     from overlapstats.labels import (
         Labels as Labels,

@@ -48,7 +48,9 @@ def _evaluate(file: str, dialect: "Dialect", scores: bool, better: Better | None
     given["calendar"] = read_calendar(given["calendar"], dialect)
     given["higher_is_better"] = None if better is None else better is Better.HIGHER
     stated = {name: value for name, value in given.items() if value is not None and (name != "models" or value)}
-    return ovs.evaluate(table, **stated | ({"y": None} if scores else {}))
+    if scores:
+        stated["y"] = None
+    return ovs.evaluate(table, **stated)
 
 
 @o.reads_files

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from overlapstats.evaluation.groups import across_table, contrast_table
 from overlapstats.evaluation.source import Scores, Source
 from overlapstats.evaluation.tabulate import Adjusted, adjust, rows_of, set_of
 from overlapstats.inference.estimate import Estimate
@@ -117,6 +118,43 @@ class Evaluation:
         if models is not None:
             table = table[table["model"].isin([*models, parts[0].source.layout.baseline])]
         return table.reset_index(drop=True)
+
+    def contrast(self, column: str) -> pd.DataFrame:
+        """Each group's score minus the first group's, with an interval and a test that they differ.
+
+        Groups may follow one another, interleave in time or share dates.
+
+        Args:
+            column: As in `by`. The first group is the first in sorted order, or the first category.
+
+        Returns:
+            A row for each later group, model and metric, and one for each difference from the baseline.
+            `adjusted_pvalue` allows for their number.
+        """
+        return contrast_table(self.breakdown(column), column)
+
+    def across(self, column: str = "step") -> pd.DataFrame:
+        """Whether each model beats the baseline in any group, and whether it does so in every group.
+
+        Args:
+            column: As in `by`; by default the distance ahead.
+
+        Returns:
+            A row for each model and metric. `any_pvalue` is its best group's, adjusted for all groups and models.
+            `every_pvalue` is its weakest group's, one-sided, and is not adjusted for the number of models.
+        """
+        return across_table(self.breakdown(column))
+
+    def table(self, by: str | None = None, cells: str = "intervals") -> pd.DataFrame:
+        """A small frame of formatted cells for a paper, with `to_latex`, `to_markdown` and `export`.
+
+        Args:
+            by: As in `by`, for a column per group. Its cells are the differences or ratios, if there is a baseline.
+            cells: "intervals", or "stars" for adjusted p-values of 10%, 5% and 1%.
+        """
+        from overlapstats.report.paper import of_evaluation
+
+        return of_evaluation(self, by, cells)
 
     def record(self, family: "Family") -> "Evaluation":
         """Record each difference as a trial, or each score if there is no baseline.

@@ -13,13 +13,13 @@ from overlapstats.evaluation.partition import ModelSums, Partition, Reading, Red
 from overlapstats.inference.engine import Estimator, estimate_sums, wants_rows
 from overlapstats.inference.estimate import Estimate
 from overlapstats.inference.folds import name_method
-from overlapstats.inference.forecasts import choose_outputs
+from overlapstats.inference.forecasts import choose_outputs, classes_in
 from overlapstats.inference.question import Question, find_method
 from overlapstats.inference.scales import Scales
 from overlapstats.labels import Labels
 from overlapstats.labels.timeline import Span, Timeline
 from overlapstats.metrics import Metric
-from overlapstats.support.inputs import Array, floats
+from overlapstats.support.inputs import Array
 from overlapstats.tables.layout import Task
 from overlapstats.tables.partitioned import Partitioned
 from overlapstats.variance import AcrossEntities, Method
@@ -84,7 +84,7 @@ class Source:
 
         @cache
         def classes() -> Array:
-            return np.unique(floats("y", frame.distinct(layout.y)[layout.y].dropna()))
+            return classes_in(frame.distinct(layout.y)[layout.y])
 
         self._readings = {key: self._reading(metric, classes) for key, metric in task.metrics.items()}
         scales = None

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from overlapstats.labels.steps import Overlap
 from overlapstats.labels.timeline import Span, Undated
 from overlapstats.support.inputs import Array, alike
 from overlapstats.variance import NoAnswer, Sample, Spread
+from overlapstats.variance.base import weight_share
+from overlapstats.variance.events import NoEvents
 
 UNDEFINED = NoAnswer(
     "The metric has no value: no row is usable, y or the prediction is constant, or a per-date metric (ic, "
@@ -52,8 +55,21 @@ def sample_of(question: Question, linear: Linear) -> tuple[Sample, Array]:
         unit = np.where(extreme & (largest > 0), largest, 1)
         series, terms = series / unit[:, None], terms if (unit == 1).all() else None
         deviation = _deviation(series)
-    gap = None if linear.of_losses is None else linear.of_losses * linear.value / unit
-    return Sample(series, deviation, linear.overlap, terms, linear.function, question.metric.fitted, gap), unit
+    value = linear.value / unit
+    sample = Sample(
+        series,
+        deviation,
+        linear.overlap,
+        terms,
+        linear.function,
+        question.metric.fitted,
+        gap=None if linear.of_losses is None else linear.of_losses * value,
+        weights=linear.weights,
+        effect=None if question.null is None else value - question.null / unit,
+        bias=None if linear.bias is None else linear.bias / unit,
+        root=value if question.power == 2 else None,
+    )
+    return sample, unit
 
 
 def _figures(question: Question, block: Block, entries: Entries, deviation: Array | float) -> Entries:
@@ -77,6 +93,8 @@ def _figures(question: Question, block: Block, entries: Entries, deviation: Arra
         "method": spread.method,
         "raised": ("assumed-independent",) if ignores else (),
     }
+    if raised := {flag: where for flag, where in spread.flags.items() if where.any()}:
+        figures["raised"] = [tuple(compress(raised, row)) for row in np.transpose(list(raised.values())).tolist()]
     return _placed(entries, block, **figures)
 
 
@@ -91,6 +109,17 @@ def _refused(entries: Entries, linear: Linear, problem: NoAnswer) -> Entries:
     return _placed(entries, Block(linear), value=np.where(defined, linear.value, np.nan), problem=problems)
 
 
+def _without_events(question: Question, linear: Linear, entries: Entries) -> Entries:
+    """A rate of exactly 0 or 1 has no standard error, but its independent trials still bound it on one side."""
+    trials = linear.weights if linear.sides is None else linear.sides[0][question.metric.trials or 0]
+    size = np.full(len(linear.value), linear.overlap.independent)
+    if trials is not None:
+        size = np.minimum(size * weight_share(trials, linear.overlap), np.count_nonzero(trials, axis=1))
+    name, flags = "one-sided exact limit", {"no-events": size > 0}
+    spread = NoEvents(size * np.nan, math.nan, name, flags=flags, size=size, side=1 - 2 * linear.value)
+    return _figures(question, Block(replace(linear, terms=None), spread), entries, math.nan)
+
+
 def _apply_method(question: Question, linear: Linear, entries: Entries) -> Iterator[Entries]:
     sample, unit = sample_of(question, linear)
     if (varies := sample.deviation * unit > linear.noise).all():
@@ -101,11 +130,15 @@ def _apply_method(question: Question, linear: Linear, entries: Entries) -> Itera
             return
         found = _figures(question, Block(replace(linear, terms=None), spread, unit), entries, sample.deviation)
         if (failed := ~(spread.standard_error > 1e-7 * sample.deviation / linear.overlap.n)).any():
-            yield _refused(entries.take(failed), linear.take(failed), _NEGATIVE)
+            yield _refused(entries.take(failed), linear.take(failed), spread.problem or _NEGATIVE)
             found = found.take(~failed)
         yield found
         return
-    yield _refused(entries.take(~varies), linear.take(~varies), CONSTANT if linear.overlap.n > 1 else _ONE_STEP)
+    is_rate = question.metric.trials is not None and question.against == "nothing" and linear.overlap.n > 1
+    if (extreme := ~varies & is_rate & np.isin(linear.value, (0, 1))).any():
+        yield _without_events(question, linear.take(extreme), entries.take(extreme))
+    if (constant := ~varies & ~extreme).any():
+        yield _refused(entries.take(constant), linear.take(constant), CONSTANT if linear.overlap.n > 1 else _ONE_STEP)
     if varies.any():
         yield from _apply_method(question, linear.take(varies), entries.take(varies))
 
@@ -197,7 +230,9 @@ def _tested_by(question: Question) -> Question | None:
     if question.against != "nothing" or metric.chance is None:
         return None
     excess = partial(_above_chance, metric.value, metric.chance)
-    return replace(question, metric=replace(metric, value=excess, chance=None, no_skill=0.0, bounds=(-1, 1)))
+    return replace(
+        question, metric=replace(metric, value=excess, chance=None, trials=None, no_skill=0.0, bounds=(-1, 1))
+    )
 
 
 class Estimator:

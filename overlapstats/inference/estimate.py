@@ -16,7 +16,8 @@ from overlapstats.inference.flags import find_flags
 from overlapstats.inference.influence import Linear
 from overlapstats.inference.question import Question
 from overlapstats.inference.ratios import ratio_limits
-from overlapstats.support.inputs import Array, probability
+from overlapstats.inference.wald import JointTest, joint_test
+from overlapstats.support.inputs import Array, Column, probability
 
 FIELDS = ("value", "standard_error", "low", "high", "pvalue", "df", "n", "effective_n", "method")
 
@@ -228,6 +229,34 @@ class Estimate:
         if not 0 < abs(effect) < math.inf:
             raise ValueError(f"effect must be finite and not zero; got {effect!r}.")
         return np.ceil(self._shaped(self.steps) * (self.detectable_effect(power) / effect) ** 2)
+
+    def joint_test(self, null: Column | float | None = None) -> JointTest:
+        """Test that all entries are at their null at once, by Wald's statistic under this estimate's method.
+
+        Args:
+            null: One number, or one per entry. By default each entry's own null.
+
+        Returns:
+            A `JointTest`, with its `pvalue`.
+
+        Examples:
+            >>> import overlapstats as ovs
+            >>> forecast = np.sin(np.arange(300))
+            >>> y = 0.5 * forecast + np.cos(0.3 * np.arange(300))
+            >>> ovs.regress(y, forecast, horizon=1).joint_test([0, 1]).pvalue < 0.05
+            True
+        """
+        return joint_test(self, null)
+
+    def table(self, cells: str = "intervals") -> pd.DataFrame:
+        """A small frame of formatted cells for a paper, with `to_latex`, `to_markdown` and `export`.
+
+        Args:
+            cells: "intervals", or "stars" at 10%, 5% and 1%. P-values are adjusted for the number of models.
+        """
+        from overlapstats.report.paper import of_estimate
+
+        return of_estimate(self, cells)
 
     def to_frame(self) -> pd.DataFrame:
         """One row per model: its name, the fields, the flags joined by commas, and what was assumed."""

@@ -7,17 +7,25 @@ import numpy as np
 from scipy import fft, special
 
 from overlapstats.support.inputs import Array
+from overlapstats.variance.base import FEW_STEPS
 
 if TYPE_CHECKING:
     from overlapstats.inference.estimate import Estimate
 
-FEW_STEPS = 12
+_SHORTEST_SERIES = 30  # in a stacked panel; shorter repeats are seasons
+_REPEAT_DEVIATIONS = 6  # chance gives under 5 at the best of a million lags
 
 GLOSSARY = {
     "few-steps": f"fewer than {FEW_STEPS} independent steps; skewed scores cover less than stated",
     "one-episode": "one short period holds most of the variation; the interval rests on that episode",
     "long-persistence": "the score stays correlated far beyond the horizon; check the horizon, or look for regimes",
     "drift": "the score trends over the sample, so its average may not describe the future",
+    "slow-change": "the score moves slowly, as when a signal decays, so few stretches of it are independent and the "
+    "interval is far wider than other methods give",
+    "drifting-scale": "the size of the losses drifts, so the interval is widened; a ratio to a baseline is steadier",
+    "stacked-panel": "the rows repeat at a long lag, as a panel stacked by asset does, so the error is too small; "
+    "pass labels= with each row's date",
+    "no-events": "the rate is exactly 0 or 1, so it has a limit on one side and no standard error",
     "effective-above-n": "the error is smaller than independent steps would give",
     "omitted-rows": "rows were left out: missing values, or dates on which the metric is undefined",
     "assumed-independent": "the method ignores dependence that these labels have; the error is too small",
@@ -44,6 +52,21 @@ def lagged_products(series: Array) -> Array:
     """The sum of `series[t] * series[t + lag]` at every lag, along the last axis."""
     size = fft.next_fast_len(2 * series.shape[-1], True)
     return np.asarray(fft.irfft(np.abs(fft.rfft(series, size)) ** 2, size)[..., : series.shape[-1]])
+
+
+def repeats(influence: Array, horizon: float) -> Array:
+    """Which rows repeat their own changes at a long lag, and not at a short one as a season would."""
+    n, shortest = influence.shape[1] - 1, max(_SHORTEST_SERIES, math.ceil(2 * horizon) + 1)
+    if n < 2 * shortest:
+        return np.zeros(len(influence), bool)
+    changes = np.sign(np.diff(influence, axis=1))  # signs, so that two outliers cannot make a repeat
+    products = lagged_products(changes - changes.mean(axis=1, keepdims=True))
+    correlation = products[:, 1 : n // 2 + 2] / products[:, :1] * n / (n - np.arange(1, n // 2 + 2))
+    short, long = correlation[:, : shortest - 1], correlation[:, shortest - 1 :]
+    noise = np.sqrt((1 + 2 * np.vecdot(short, short)) / (n - shortest - long.argmax(axis=1)))
+    return np.asarray(
+        (long.max(axis=1) > _REPEAT_DEVIATIONS * noise) & (long.max(axis=1) > 1.5 * short[:, 1:].max(axis=1))
+    )
 
 
 def _block_means(influence: Array, count: int) -> Array:
@@ -81,13 +104,15 @@ def find_flags(estimate: "Estimate") -> list[tuple[str, ...]]:
     raised["effective-above-n"] = entries.effective_n * (steps - 1) > steps**2 * (1 + 1e-9)
     for positions, block, rows in estimate.blocks():
         overlap = block.linear.overlap
-        if block.spread is None:
+        if block.spread is None or not (entries.standard_error[positions] > 0).any():
             continue
         raised["few-steps"][positions] = not question.of_folds and overlap.independent < FEW_STEPS
         if question.in_time and block.linear.influence.size:
             size = max(2**17 // overlap.n, 1)
             for part in (slice(first, first + size) for first in range(0, len(rows), size)):
                 series = block.linear.influence[rows[part]] / entries.standard_error[positions[part], None]
+                if question.one_series and not question.of_folds:
+                    raised["stacked-panel"][positions[part]] = repeats(series, overlap.horizon)
                 for flag, found in diagnose(series, overlap.horizon).items():
                     raised[flag][positions[part]] = found
     table = np.array(list(raised.values())).T

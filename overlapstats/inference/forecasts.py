@@ -80,6 +80,9 @@ def choose_outputs(
         return metric, {name: _point(metric, name, each) for name, each in models.items()}, None
     if metric.outputs == "classes":
         keys, levels = _classes(models, classes)
+        if not isinstance(next(iter(keys.values())), list):  # the metric itself says if these are too many
+            one_column = (0, 1) if metric.key == "brier" else metric.bounds
+            return replace(metric, bounds=one_column), keys, levels
     elif metric.outputs == "draws":
         keys = {name: list((each.others or {}).values()) for name, each in models.items()}
         if odd := [name for name, each in models.items() if len(keys[name]) < 2 or each.kind not in (None, "draws")]:
@@ -100,6 +103,13 @@ def choose_outputs(
     if len(levels) > (most := MAX_OUTPUTS[metric.outputs]):
         raise ValueError(f"{metric.name} takes at most {most:,} {metric.outputs}; got {len(levels):,}. Use fewer.")
     return metric, keys, levels
+
+
+def classes_in(y: Column) -> Array:
+    """The distinct outcomes. Where only 0 or only 1 occurs, the other is still a class."""
+    found = np.sort(pd.unique(floats("y", y).ravel()))
+    found = found[~np.isnan(found)]
+    return np.array([0.0, 1.0]) if np.isin(found, (0, 1)).all() else found
 
 
 def class_positions(y: Column, classes: Array) -> Array:
@@ -167,7 +177,7 @@ def _with_outputs(metric: Metric, arguments: dict[str, Any]) -> tuple[Metric, di
     }
     named: dict[Hashable, Outputs] = {_Name(*key): each for key, each in outputs.items()}
     y = arguments["y"]
-    metric, keys, levels = choose_outputs(metric, named, lambda: np.unique(floats("y", y)[~np.isnan(floats("y", y))]))
+    metric, keys, levels = choose_outputs(metric, named, lambda: classes_in(y))
     for role, models in tables.items():
         first = next(iter(models.values()))
         single = len(models) == 1 and first.argument == role and (not first.single or np.ndim(given[role]) == 1)
@@ -190,7 +200,7 @@ class _Name:
         return repr(self.name)
 
 
-def _is_wide(y: object) -> bool:
+def is_wide(y: object) -> bool:
     return isinstance(y, pd.DataFrame) and y.shape[1] > 1
 
 
@@ -228,7 +238,7 @@ def prepare_forecasts(
 ) -> tuple[Metric, Data]:
     """The metric as it applies to these arguments, and their rows."""
     omit, levels = omits(nan_policy), None
-    if _is_wide(like := arguments["y"]):  # assets come and go, so empty cells are expected
+    if is_wide(like := arguments["y"]):  # assets come and go, so empty cells are expected
         arguments = {role: stack_wide(role, each, like) for role, each in arguments.items()}
         horizon, labels, omit = None, wide_labels(like, horizon, labels), True
     if metric.outputs != "point" or _has_tables(arguments["prediction"]):

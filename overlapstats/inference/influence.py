@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from overlapstats.inference.bias import covariance_bias
 from overlapstats.inference.question import Question
 from overlapstats.inference.sums import row_of
 from overlapstats.labels.steps import Overlap
@@ -101,6 +102,8 @@ def linearise(question: Question, sides: list[list[Array]], plain: bool, overlap
     is_mean = metric.value is ratio
     if not others:
         linear = _mean(own[0], own[1], plain, overlap) if is_mean else _smooth(own, metric.value, overlap)
+        if metric.factors and metric.chance is None and question.in_time:
+            linear = replace(linear, bias=covariance_bias(*metric.factors(own), overlap.horizon))
     else:
         other = others[0]
         baseline = metric.value([term.sum(axis=1) for term in other])

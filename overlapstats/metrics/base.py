@@ -98,7 +98,7 @@ def ratio(totals: list[Array]) -> Array:
 class Metric:
     """A score, as sums per step and a smooth function of their totals.
 
-    Most users need only `Metric.from_loss` or `Metric.from_statistic`.
+    Most users need only `from_loss`, `from_cross_section` or `from_statistic`.
 
     Attributes:
         name: How results print it.
@@ -118,6 +118,8 @@ class Metric:
         levels: The quantile levels that it reads, if not all.
         scale_power: If not 0, it reads `rows.columns["scale"]`: the mean naive error in training, to this power.
         chance: Turns the totals into the no-skill value, where that depends on the data.
+        factors: Turns the pooled sums into a predictor and an outcome per step, whose covariance the score is.
+        trials: For a rate from 0 to 1, which of the sums counts its trials.
         power: The score to this power is a mean, as for RMSE.
         in_units: It has the units of the outcome, so large series weigh more in it.
         in_pieces: A row's part in it does not depend on other steps' rows, so they may be summed a few at a time.
@@ -139,6 +141,8 @@ class Metric:
     levels: tuple[float, ...] = ()
     scale_power: int = 0
     chance: Callable[[list[Array]], Array] | None = None
+    factors: Callable[[list[Array]], tuple[Array, Array]] | None = None
+    trials: int | None = None
     power: int = 1
     in_units: bool = False
     in_pieces: bool = False
@@ -163,8 +167,18 @@ class Metric:
     ) -> "Metric":
         """The mean of `loss(y, prediction)`, which gives one number per row.
 
-        >>> Metric.from_loss(lambda y, p: abs(y - p) ** 3, name="cubed error").name
-        'cubed error'
+        Args:
+            loss: Takes the outcomes and one model's predictions.
+            name: How results print it.
+            higher_is_better: The direction.
+            no_skill: The value that the p-value tests, or None.
+
+        Returns:
+            The `Metric`.
+
+        Examples:
+            >>> Metric.from_loss(lambda y, p: abs(y - p) ** 3, name="cubed error").name
+            'cubed error'
         """
         title = name or _name(loss, "loss")
 
@@ -180,6 +194,45 @@ class Metric:
         return cls(title, sums, higher_is_better=higher_is_better, no_skill=no_skill)
 
     @classmethod
+    def from_cross_section(
+        cls,
+        function: Callable[[Array, Array], float],
+        *,
+        name: str | None = None,
+        higher_is_better: bool | None = True,
+        no_skill: float | None = 0.0,
+    ) -> "Metric":
+        """The mean over dates of a number that is worked out from each date's rows.
+
+        Args:
+            function: Takes one date's outcomes and predictions. A date on which it gives NaN is left out.
+            name: How results print it.
+            higher_is_better: The direction.
+            no_skill: The value that the p-value tests, or None.
+
+        Returns:
+            The `Metric`.
+
+        Examples:
+            >>> Metric.from_cross_section(lambda y, p: y[p.argmax()] - y.mean(), name="top pick").unit
+            'step'
+        """
+        title = name or _name(function, "cross-sectional score")
+
+        def sums(rows: Rows) -> list[Array]:
+            edges = rows.steps.sizes.cumsum()[:-1]
+            found = [
+                list(map(function, np.split(rows.y[0].copy(), edges), np.split(each.copy(), edges)))
+                for each in rows.prediction
+            ]
+            if (values := floats(title, found)).ndim != 2 or np.isinf(values).any():
+                raise ValueError(f"metric {title} must return one finite number, or NaN, for each date's rows.")
+            weight = ~np.isnan(values) * rows.mass / rows.steps.sizes
+            return [weight, np.nan_to_num(values) * weight]
+
+        return cls(title, sums, higher_is_better=higher_is_better, no_skill=no_skill, unit="step")
+
+    @classmethod
     def from_statistic(
         cls,
         statistic: Callable[[Array, Array], Any],
@@ -188,7 +241,17 @@ class Metric:
         higher_is_better: bool | None = None,
         no_skill: float | None = None,
     ) -> "Metric":
-        """Any number `statistic(y, prediction)`, such as a median error. Use it with `BlockBootstrap`."""
+        """Any number `statistic(y, prediction)`, such as a median error. Use it with `BlockBootstrap`.
+
+        Args:
+            statistic: Takes the outcomes and one model's predictions.
+            name: How results print it.
+            higher_is_better: The direction.
+            no_skill: The value that the p-value tests, or None.
+
+        Returns:
+            The `Metric`.
+        """
         title = name or _name(statistic, "statistic")
         return cls(title, _rows_by_step, higher_is_better=higher_is_better, no_skill=no_skill, statistic=statistic)
 

@@ -1,15 +1,15 @@
 """The metrics that have names."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from overlapstats.metrics import losses, moments, ranks
-from overlapstats.metrics.base import Metric, Rows, ratio
-from overlapstats.support.inputs import Array, choice, probability
+from overlapstats.metrics import classes, forecasts, losses, moments, ranks
+from overlapstats.metrics.base import Metric, MetricLike, Rows, ratio
+from overlapstats.support.inputs import Array, choice, probability, whole
 
 
 def _root_mean(totals: list[Array]) -> Array:
@@ -20,39 +20,97 @@ def _values(rows: Rows) -> list[Array]:
     return [rows.mass, rows.net(rows.prediction)]
 
 
-def _values_of(metric: Metric, rows: Rows) -> list[Array]:
-    (least, most), values = metric.bounds, rows.prediction
-    rule = f"Scores of {metric.name} must lie from {least:g} to {most:g} (not in per cent, and not negated)"
+def _values_of(bounds: tuple[float, float], name: str, rows: Rows) -> list[Array]:
+    (least, most), values = bounds, rows.prediction
+    rule = f"Scores of {name} must lie from {least:g} to {most:g} (not in per cent, and not negated)"
     rows.check((values >= least - 1e-6) & (values <= most + 1e-6), values, rule)
     return _values(rows)
 
 
-_loss = partial(Metric, bounds=(0, math.inf))
+_loss = partial(Metric, bounds=(0, math.inf), in_pieces=True)
+_error = partial(_loss, in_units=True)
 _rate = partial(Metric, higher_is_better=True, bounds=(0, 1))
+_of_classes = partial(_rate, outputs="classes")
 _correlation = partial(Metric, higher_is_better=True, no_skill=0.0, bounds=(-1, 1))
+_by_date = partial(Metric, higher_is_better=True, no_skill=0.0, unit="step")
+_per_deviation = partial(_by_date, value=moments.sharpe, pool=moments.pool_returns, fitted=1)
+
+
+def _central(per_cent: float) -> tuple[float, float]:
+    if not 1 <= per_cent < 100:
+        raise ValueError(f"An interval's level is in per cent, such as coverage:90; got {per_cent:g}.")
+    return round(0.5 - per_cent / 200, 9), round(0.5 + per_cent / 200, 9)
+
+
+def _pinball(quantile: float) -> Metric:
+    sums = partial(losses.pinball, quantile=probability("pinball's quantile", quantile))
+    return _error(f"pinball loss at {quantile:g}", sums, levels=(quantile,))
+
+
+def _coverage(per_cent: float) -> Metric:
+    options = {"no_skill": per_cent / 100, "bounds": (0, 1), "trials": 0, "in_pieces": True}
+    name = f"coverage of the {per_cent:g}% interval"
+    return Metric(
+        name, forecasts.covered, higher_is_better=None, outputs="quantiles", levels=_central(per_cent), **options
+    )  # type: ignore[arg-type]
+
+
+def _interval_score(per_cent: float) -> Metric:
+    return _error(
+        f"{per_cent:g}% interval score", forecasts.interval_score, outputs="quantiles", levels=_central(per_cent)
+    )
+
+
+def _spread(groups: float) -> Metric:
+    sums = partial(ranks.spread, groups=whole("spread's number of groups", groups, 2))
+    return _by_date(f"top minus bottom of {groups:g} groups", sums, in_pieces=True)
+
+
+# Metrics with a number after a colon, and that number's default.
+_FAMILIES: dict[str, tuple[Callable[[float], Metric], float]] = {
+    "pinball": (_pinball, 0.5),
+    "coverage": (_coverage, 90),
+    "interval_score": (_interval_score, 90),
+    "spread": (_spread, 5),
+}
 
 MEAN = Metric("mean", _values, higher_is_better=None, no_skill=0.0, precomputed=True, key="mean")
 
 METRICS = {
-    "mse": _loss("MSE", losses.squared_error),
-    "rmse": _loss("RMSE", losses.squared_error, _root_mean, power=2),
-    "mae": _loss("MAE", losses.absolute_error),
+    "mse": _error("MSE", losses.squared_error),
+    "rmse": _error("RMSE", losses.squared_error, _root_mean, power=2),
+    "mae": _error("MAE", losses.absolute_error),
+    "mase": _loss("MASE", forecasts.scaled_absolute_error, scale_power=1),
+    "rmsse": _loss("RMSSE", forecasts.scaled_squared_error, _root_mean, power=2, scale_power=2),
+    "mape": _loss("MAPE", forecasts.percentage_error),
+    "smape": _loss("sMAPE", forecasts.symmetric_percentage_error, bounds=(0, 2)),
+    "wape": _error("WAPE", forecasts.errors_and_outcomes, forecasts.second_over_third),
+    "bias": Metric("bias", forecasts.signed_error, higher_is_better=None, no_skill=0.0, in_units=True, in_pieces=True),
     "qlike": _loss("QLIKE", losses.qlike),
-    "pinball": _loss("pinball loss at 0.5", losses.pinball),
-    "log_loss": _loss("log loss", losses.log_loss),
-    "brier": Metric("Brier score", losses.brier, bounds=(0, 1)),
-    "accuracy": _rate("accuracy", losses.accuracy),
-    "hit_rate": _rate("hit rate", losses.hit_rate, no_skill=0.5),
-    "auc": _rate("AUC", ranks.auc, no_skill=0.5, unit="sample", fitted=2),
+    "wis": _error("weighted interval score", forecasts.weighted_interval_score, outputs="quantiles"),
+    "crps": _error("CRPS", forecasts.crps, outputs="draws"),
+    "log_loss": _loss("log loss", classes.log_loss, outputs="classes"),
+    "brier": _loss("Brier score", classes.brier, bounds=(0, 2), outputs="classes"),
+    "accuracy": _of_classes("accuracy", classes.accuracy, trials=0),
+    "precision": _of_classes("precision", classes.counts, classes.precision, trials=2, fitted=1),
+    "recall": _of_classes("recall", classes.counts, classes.recall, trials=3, fitted=1),
+    "f1": _of_classes("F1", classes.counts, classes.f1, trials=3, fitted=2),
+    "average_precision": _of_classes("average precision", ranks.average_precision, unit="sample", fitted=2),
+    "auc": _of_classes("AUC", ranks.auc, no_skill=0.5, unit="sample", fitted=2, factors=ranks.mean_ranks),
+    "hit_rate": _rate("hit rate", losses.hit_rate, chance=losses.hits_by_chance, factors=losses.mean_signs, trials=0),
     "pearson": _correlation(
-        "Pearson correlation", moments.co_moments, moments.correlation, pool=moments.pool_co_moments, fitted=4
+        "Pearson correlation",
+        moments.co_moments,
+        moments.correlation,
+        pool=moments.pool_co_moments,
+        fitted=4,
+        factors=moments.standardised_means,
     ),
-    "spearman": _correlation("Spearman correlation", ranks.spearman, unit="sample", fitted=4),
-    "ic": _correlation("IC", moments.ic, unit="step"),
-    "rank_ic": _correlation("rank IC", ranks.rank_ic, unit="step"),
-    "sharpe": Metric(
-        "Sharpe ratio", moments.returns, moments.sharpe, True, 0.0, unit="step", pool=moments.pool_returns, fitted=1
-    ),
+    "spearman": _correlation("Spearman correlation", ranks.spearman, unit="sample", fitted=4, factors=ranks.mean_ranks),
+    "ic": _by_date("IC", moments.ic, bounds=(-1, 1), in_pieces=True),
+    "rank_ic": _by_date("rank IC", ranks.rank_ic, bounds=(-1, 1), in_pieces=True),
+    "icir": _per_deviation("ICIR", ranks.rank_ic_by_step, in_pieces=True),
+    "sharpe": _per_deviation("Sharpe ratio", moments.returns),
     "r2": Metric(
         "R-squared against the sample mean",
         moments.r2_moments,
@@ -63,27 +121,35 @@ METRICS = {
         pool=moments.pool_r2,
         fitted=2,
     ),
+    **{key: build(default) for key, (build, default) in _FAMILIES.items()},
 }
 METRICS = {key: replace(metric, key=key) for key, metric in METRICS.items()}
 
 
-def one_sided_coverage(metric: Metric, given: list[float], bare: bool) -> Metric | None:
-    return None
-
-
-def find_metric(metric: Any) -> Metric:
-    """The metric for a name (`"pinball:0.9"` sets the quantile), a Metric or a loss function."""
+def find_metric(metric: MetricLike) -> Metric:
+    """The metric for a name such as "mse" or "pinball:0.9", a Metric or a loss function."""
     if isinstance(metric, Metric):
         return metric
     if callable(metric):
         return Metric.from_loss(metric)
     name = metric.lower() if isinstance(metric, str) else metric
-    if isinstance(name, str) and name.startswith("pinball:"):
-        text = name.removeprefix("pinball:")
-        quantile = probability("pinball's quantile", float(text) if text.replace(".", "", 1).isdecimal() else text)
-        sums = partial(losses.pinball, quantile=quantile)
-        return replace(METRICS["pinball"], name=f"pinball loss at {quantile:g}", sums=sums, levels=(quantile,))
-    return METRICS[choice("metric", name, METRICS)]
+    key, _, number = str(name).partition(":")
+    if key not in _FAMILIES or not number:
+        return METRICS[choice("metric", name, METRICS)]
+    if not number.replace(".", "", 1).isdecimal():
+        raise ValueError(f"metric {key} takes a number after its colon, such as {_FAMILIES[key][1]}; got {metric!r}.")
+    return replace(_FAMILIES[key][0](float(number)), key=key)
+
+
+def one_sided_coverage(metric: Metric, given: list[float], bare: bool) -> Metric | None:
+    """For models that give one limit and not an interval, as for value at risk. A `bare` column is a lower limit."""
+    assert metric.no_skill is not None
+    lower, upper = round(1 - metric.no_skill, 9), round(metric.no_skill, 9)
+    if not bare and (set(metric.levels) <= set(given) or (lower in given) == (upper in given)):
+        return None
+    side, level, word = (1, lower, "lower") if bare or lower in given else (-1, upper, "upper")
+    name, sums = f"coverage of the {100 * metric.no_skill:g}% {word} limit", partial(forecasts.within_limit, side=side)
+    return replace(metric, name=name, sums=sums, outputs="point", levels=(level,))
 
 
 def mean_of(metric: Metric) -> Metric:
@@ -91,18 +157,19 @@ def mean_of(metric: Metric) -> Metric:
     return replace(
         MEAN,
         name=metric.name,
-        key="",
-        sums=partial(_values_of, metric),
+        key=metric.key if metric.has_target else "",
+        sums=partial(_values_of, metric.bounds, metric.name),
         higher_is_better=metric.higher_is_better,
         no_skill=metric.no_skill,
         bounds=metric.bounds,
+        trials=None if metric.trials is None else 0,
     )
 
 
 def of_scores(metric: Metric) -> Metric:
     """`metric`, worked out from columns that hold each row's loss, return or IC and not a prediction."""
-    if metric.key in ("sharpe", "icir"):
-        return replace(METRICS["sharpe"], name=metric.name, key=metric.key, sums=moments.step_means, precomputed=True)
+    if metric.value is moments.sharpe:
+        return replace(metric, sums=moments.step_means, precomputed=True)
     if metric.value is not ratio or metric.unit == "sample" or metric.statistic:
         raise ValueError(
             f"metrics: {metric.name} is not a mean of scores, so it cannot be worked out from them. Pass the outcomes "

@@ -43,6 +43,14 @@ def correlation(totals: list[Array]) -> Array:
     return np.asarray((yp - y * p / mass) / np.sqrt(yy - y * y / mass) / np.sqrt(pp - p * p / mass))
 
 
+def standardised_means(terms: list[Array]) -> tuple[Array, Array]:
+    mass, y, p, yy, pp, _ = terms
+    total = mass.sum(axis=1, keepdims=True)
+    return p / mass / np.sqrt(pp.sum(axis=1, keepdims=True) / total), y / mass / np.sqrt(
+        yy.sum(axis=1, keepdims=True) / total
+    )
+
+
 def per_step(rows: Rows, values: Array, defined: Array) -> list[Array]:
     """The sums whose ratio is the mean of one value per step. A step weighs as much as its average row."""
     weight = defined * rows.mass / rows.steps.sizes

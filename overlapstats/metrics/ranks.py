@@ -1,11 +1,12 @@
 """Metrics made of ranks. Tied values share their mean rank."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from overlapstats.labels.steps import Steps
 from overlapstats.metrics.base import Rows
+from overlapstats.metrics.classes import scored_classes
 from overlapstats.metrics.moments import per_step
 from overlapstats.support.inputs import Array
 
@@ -30,28 +31,67 @@ def _shares(rows: Rows) -> Array:
     return np.asarray(weights / weights.sum())
 
 
-def auc(rows: Rows) -> list[Array]:
-    """Each row's score is the AUC plus its influence value, from DeLong's placements."""
-    y, share = rows.y[0], _shares(rows)
-    is_positive = y == y.max()
-    if not (is_positive | (y == y.min())).all():
-        raise ValueError(f"auc needs y to hold two classes; got {len(np.unique(y)):,} values. Use spearman.")
+def _auc(ranking: _Ranking, is_positive: Array, share: Array) -> tuple[Array, Array]:
+    """Each row's AUC plus its influence value, from DeLong's placements; and its rank."""
     positive, negative = share * is_positive, share * ~is_positive
-    scores = np.empty(rows.prediction.shape)
-    for prediction, out in zip(rows.prediction, scores, strict=True):
-        ranking = _Ranking(prediction)
-        beats, beaten = ranking.below(negative) / negative.sum(), 1 - ranking.below(positive) / positive.sum()
-        value = positive @ beats / positive.sum()
-        out[:] = value + np.where(is_positive, (beats - value) / positive.sum(), (beaten - value) / negative.sum())
-    return rows.average(scores)
+    below = ranking.below(negative), ranking.below(positive)
+    beats, beaten = below[0] / negative.sum(), 1 - below[1] / positive.sum()
+    value = positive @ beats / positive.sum()
+    return value + np.where(is_positive, (beats - value) / positive.sum(), (beaten - value) / negative.sum()), sum(
+        below
+    )
+
+
+def _average_precision(ranking: _Ranking, is_positive: Array, share: Array) -> tuple[Array, Array]:
+    """Each row's average precision plus its influence value, including its effect on the precision at lower cut-offs."""
+    positive, ties = share * is_positive, ranking.ties
+    hits, rows = ties.sum(positive[ranking.order]), ties.sum(share[ranking.order])
+    above = np.maximum(rows[::-1].cumsum()[::-1], 1e-300)
+    precision = hits[::-1].cumsum()[::-1] / above
+    value = hits @ precision / hits.sum()
+    if_hit, always = precision - value + (hits / above).cumsum(), -(hits * precision / above).cumsum()
+    scores = np.empty(len(share))
+    scores[ranking.order] = (
+        value + (is_positive[ranking.order] * ties.to_rows(if_hit) + ties.to_rows(always)) / hits.sum()
+    )
+    return scores, np.zeros(len(share))
+
+
+def _against_the_rest(
+    rows: Rows, name: str, of_class: Callable[[_Ranking, Array, Array], tuple[Array, Array]]
+) -> list[Array]:
+    """A metric of two classes, or its mean over several, each against the rest. The last sums serve `mean_ranks`."""
+    y, share, classes = rows.y[0], _shares(rows), scored_classes(rows)
+    forecasts = rows.prediction[..., None] if rows.prediction.ndim == 2 else rows.prediction[..., -len(classes) :]
+    if forecasts.shape[2] != len(classes):
+        raise ValueError(
+            f"{name} needs y to hold two classes, or a probability for each class; got {len(classes):,} values. "
+            "For a continuous outcome use spearman."
+        )
+    scores, ranks = np.zeros((2, *rows.prediction.shape[:2]))
+    for k, each in enumerate(classes):
+        for forecast, out, rank in zip(forecasts, scores, ranks, strict=True):
+            found, rank[:] = of_class(_Ranking(forecast[:, k]), y == each, share)
+            out += found / len(classes)
+    rate = share @ (y == classes[0])
+    outcome = (rows.y == classes[0]) * (len(classes) == 1) / rate / (1 - rate)
+    return [*rows.average(scores), rows.total(ranks), rows.total(outcome)]
+
+
+def auc(rows: Rows) -> list[Array]:
+    return _against_the_rest(rows, "auc", _auc)
+
+
+def average_precision(rows: Rows) -> list[Array]:
+    return _against_the_rest(rows, "average_precision", _average_precision)
 
 
 def spearman(rows: Rows) -> list[Array]:
     """Each row's score is the correlation plus its influence value, including its effect on others' ranks."""
     share, y_ranking = _shares(rows), _Ranking(rows.y[0])
     a = y_ranking.below(share) - 0.5
-    scores = np.empty(rows.prediction.shape)
-    for prediction, out in zip(rows.prediction, scores, strict=True):
+    scores, ranks = np.zeros((2, *rows.prediction.shape))
+    for prediction, out, rank in zip(rows.prediction, scores, ranks, strict=True):
         ranking = _Ranking(prediction)
         b = ranking.below(share) - 0.5
         aa, bb = share @ a**2, share @ b**2
@@ -59,11 +99,16 @@ def spearman(rows: Rows) -> list[Array]:
             out[:] = np.nan
             continue
         scale = np.sqrt(aa * bb)
-        value = share @ (a * b) / scale
+        value, rank[:] = share @ (a * b) / scale, b / scale
         by_a, by_b = b / scale - value * a / aa, a / scale - value * b / bb
         influence = (a * by_a + b * by_b) / 2 - y_ranking.below(share * by_a) - ranking.below(share * by_b)
         out[:] = value + influence - share @ influence
-    return rows.average(scores)
+    return [*rows.average(scores), rows.total(ranks), rows.total(a[None])]
+
+
+def mean_ranks(terms: list[Array]) -> tuple[Array, Array]:
+    """Each step's mean predictor and outcome, from the last sums of `auc` or `spearman`."""
+    return terms[2] / terms[0], terms[3] / terms[0]
 
 
 def _batches(steps: Steps) -> Iterator[tuple[Array, Array | slice, Array | None]]:
@@ -145,6 +190,33 @@ def rank_ic(rows: Rows) -> list[Array]:
         for prediction, out in zip(rows.prediction, values, strict=True):
             b = _weigh(_ranks(prediction[taken], sizes, filled), root)
             out[batch] = np.vecdot(a, b) / np.sqrt(aa * np.vecdot(b, b))
+    return per_step(rows, values, np.isfinite(values))
+
+
+def rank_ic_by_step(rows: Rows) -> list[Array]:
+    """Each step's weight and its rank IC."""
+    weight, weighted = rank_ic(rows)
+    return [weight, weighted / np.where(weight > 0, weight, 1)]
+
+
+def spread(rows: Rows, groups: int) -> list[Array]:
+    """Within each step, the mean outcome of the top group of predictions less that of the bottom one.
+
+    The groups are those of `pandas.qcut`. Tied predictions stay together, in the group of their mean rank.
+    """
+    values = np.full((len(rows.prediction), rows.steps.n), np.nan)
+    for batch, taken, filled in _batches(rows.steps) if rows.steps.first is not None else ():
+        sizes = rows.steps.sizes[batch]
+        y = _table(rows.y[0, taken], len(batch), filled, 0.0)
+        weights = _table(
+            np.ones(sizes.sum()) if rows.weights is None else rows.weights[0, taken], len(batch), filled, 0.0
+        )
+        edge = ((sizes - 1) * (0.5 - 1 / groups))[:, None]
+        for prediction, out in zip(rows.prediction, values, strict=True):
+            ranks = _ranks(prediction[taken], sizes, filled)
+            top, bottom = weights * (ranks > edge + 1e-9), weights * (ranks <= 1e-9 - edge)
+            gap = np.vecdot(top, y) / top.sum(axis=1) - np.vecdot(bottom, y) / bottom.sum(axis=1)
+            out[batch] = np.where(sizes >= groups, gap, np.nan)
     return per_step(rows, values, np.isfinite(values))
 
 

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from overlapstats.inference.align import on_common_steps
 from overlapstats.labels.labels import Labels
-from overlapstats.multiple.candidates import on_common_steps, read_losses
+from overlapstats.multiple.candidates import read_losses
 from overlapstats.multiple.rotation import low_terms, rotate
 from overlapstats.support.inputs import Array, probability
 from overlapstats.support.output import p_text, text_table

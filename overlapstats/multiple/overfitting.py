@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from overlapstats.inference.align import on_common_steps
 from overlapstats.inference.data import prepare
 from overlapstats.inference.engine import estimate_rows, gather, solve
 from overlapstats.inference.estimate import Estimate
@@ -16,7 +17,7 @@ from overlapstats.inference.question import Question
 from overlapstats.labels import Labels
 from overlapstats.labels.steps import Steps
 from overlapstats.metrics import METRICS, of_scores
-from overlapstats.multiple.candidates import on_common_steps, read_losses
+from overlapstats.multiple.candidates import read_losses
 from overlapstats.support.inputs import Array, whole
 from overlapstats.support.output import plain
 

@@ -7,18 +7,17 @@ pair's norm, so dividing by those norms studentises every draw for free.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from overlapstats.labels.steps import Overlap
-from overlapstats.support.inputs import Array, whole
+from overlapstats.support.inputs import Array, Seed, alike, whole
 from overlapstats.variance.base import check_enough
 from overlapstats.variance.bootstrap import MAX_RESAMPLES, generator
-from overlapstats.variance.calibrated.shapes import cosine_terms, posterior, shapes_for
+from overlapstats.variance.calibrated import constants
+from overlapstats.variance.calibrated.shapes import common_shape, cosine_terms, shapes_for
 
 MAX_DRAWN = 2 * 10**8
-_MAX_ROTATED = 40
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Rotation:
 
     rows: Array
     turns: Array
-    caution: float
+    caution: Array
 
 
 def low_terms(series: Array, overlap: Overlap) -> Array:
@@ -40,27 +39,29 @@ def low_terms(series: Array, overlap: Overlap) -> Array:
     return cosine_terms(series, shapes_for(overlap).count)
 
 
-def _common_shape(terms: Array, overlap: Overlap) -> tuple[Array, float]:
-    """The factors that whiten the terms of all models, and the doubt about their level, as a log deviation."""
-    shapes, size = shapes_for(overlap), np.linalg.norm(terms, axis=1)
-    units = terms[size > 0] / size[size > 0, None]
-    if not len(units):
-        return np.ones(shapes.count), 0.0
-    log_variance, log_likelihood = shapes.fit(units)
-    # Correlated models repeat the same evidence, and no shape fits all models exactly.
-    dimensions = len(units) ** 2 / np.sum((units.T @ units) ** 2)
-    weight = posterior(shapes.log_prior + log_likelihood.mean(axis=0) * dimensions**0.75)
-    level = log_variance.mean(axis=0) / 2
-    return np.exp(np.log(shapes.precision) @ weight / 2), float(weight @ (level - weight @ level) ** 2) ** 0.5
+def rotate(
+    means: Array,
+    terms: Array,
+    overlap: Overlap,
+    n_resamples: int,
+    rng: Seed,
+    pairs: bool = False,
+    kinds: Array | None = None,
+) -> Rotation:
+    """The rotation for models with these means and `low_terms`.
 
-
-def rotate(means: Array, terms: Array, overlap: Overlap, n_resamples: int, rng: Any, pairs: bool = False) -> Rotation:
-    """The rotation for models with these means and `low_terms`. With `pairs`, only differences matter."""
+    With `pairs`, only differences matter. With `kinds`, only the models of one kind share a shape.
+    """
     n_resamples = whole("n_resamples", n_resamples, 19, min(MAX_RESAMPLES, MAX_DRAWN // len(means)))
-    whitening, doubt = _common_shape(np.diff(terms[np.argsort(means)], axis=0) if pairs else terms, overlap)
-    caution = float(np.exp(0.3 * doubt))
-    # Only the lowest terms rotate, as the shape is surest there. The others still steady the norms.
-    count = int(min(1.5 * overlap.n / overlap.horizon, terms.shape[1], _MAX_ROTATED))
+    whitened, caution = np.empty(terms.shape), np.empty(len(means))
+    for some in [slice(None)] if kinds is None else alike(kinds[:, None]):
+        whitening, doubt, slow = common_shape(
+            np.diff(terms[np.argsort(means)], axis=0) if pairs else terms[some], overlap
+        )
+        joint = np.interp(slow, constants.SLOW_COMPONENT, constants.JOINT_CAUTION)
+        wariness = constants.CAUTION if kinds is None else joint
+        whitened[some], caution[some] = terms[some] * whitening / overlap.n**0.5, np.exp(wariness * doubt)
+    # The terms that do not rotate still steady the norms.
+    count = int(min(1.5 * overlap.n / overlap.horizon, terms.shape[1], constants.MOST_ROTATED))
     turns = generator(rng).standard_normal((max(count, 2) + 1, n_resamples), np.float32)
-    rows = np.c_[means / caution, terms * whitening / overlap.n**0.5]
-    return Rotation(rows, turns / np.linalg.norm(turns, axis=0), caution)
+    return Rotation(np.c_[means / caution, whitened], turns / np.linalg.norm(turns, axis=0), caution)

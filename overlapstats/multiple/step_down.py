@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from overlapstats.inference.align import on_common_steps
 from overlapstats.inference.estimate import Estimate
 from overlapstats.inference.question import Question
 from overlapstats.labels.labels import Labels
 from overlapstats.labels.steps import Overlap
-from overlapstats.multiple.candidates import on_common_steps, read_losses
+from overlapstats.multiple.candidates import read_losses
 from overlapstats.multiple.rotation import Rotation, low_terms, rotate
 from overlapstats.support.inputs import Array, probability, whole
 from overlapstats.support.output import digits, p_text, text_table

@@ -26,8 +26,11 @@ def _cells(frame: Any) -> list[list[str]]:
     return [[f"{cell:.4g}" if isinstance(cell, float) else plain(cell) for cell in row] for row in rows]
 
 
-def table_text(frame: Any, form: str) -> str:
-    """A frame as "json" or "csv" at full precision, or as "markdown" or "latex" to four digits."""
+def table_text(frame: Any, form: str, right_from: int | None = None) -> str:
+    """A frame as "json" or "csv" at full precision, or as "markdown" or "latex" to four digits.
+
+    In LaTeX, numbers are set to the right, and so are the columns from position `right_from` on.
+    """
     if choice("format", form, ("json", "csv", "markdown", "latex")) == "csv":
         return csv_text(frame)
     if form == "json":
@@ -37,7 +40,9 @@ def table_text(frame: Any, form: str) -> str:
         lines = [" | ".join(re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", cell) for cell in row) for row in _cells(frame)]
         return "".join(f"| {line} |\n" for line in [lines[0], " | ".join(["---"] * frame.shape[1]), *lines[1:]])
     lines = [" & ".join(cell.translate(str.maketrans(_LATEX)) for cell in row) + r" \\" for row in _cells(frame)]
-    columns = "".join("r" if dtype.kind in "fi" else "l" for dtype in frame.dtypes)
+    columns = "".join(
+        "r" if dtype.kind in "fi" or i >= (right_from or math.inf) else "l" for i, dtype in enumerate(frame.dtypes)
+    )
     return "\n".join([rf"\begin{{tabular}}{{{columns}}}", lines[0], r"\hline", *lines[1:], r"\end{tabular}", ""])
 
 

@@ -2,11 +2,12 @@
 
 from overlapstats.variance.base import Method, NoAnswer, Sample, Spread
 from overlapstats.variance.bootstrap import BlockBootstrap
-from overlapstats.variance.calibrated import Calibrated
+from overlapstats.variance.calibrated import AcrossEntities, Calibrated
 from overlapstats.variance.kernels import HansenHodrick, Kernel, NeweyWest
 from overlapstats.variance.known import Analytic, Independent
 
 __all__ = [
+    "AcrossEntities",
     "Analytic",
     "BlockBootstrap",
     "Calibrated",
@@ -19,4 +20,3 @@ __all__ = [
     "Sample",
     "Spread",
 ]
-AcrossEntities = Calibrated

@@ -1,5 +1,5 @@
 """The default interval."""
 
-from overlapstats.variance.calibrated.method import Calibrated
+from overlapstats.variance.calibrated.method import AcrossEntities, Calibrated
 
-__all__ = ["Calibrated"]
+__all__ = ["AcrossEntities", "Calibrated"]

@@ -10,10 +10,12 @@ from scipy import fft
 
 from overlapstats.labels.steps import Overlap
 from overlapstats.support.inputs import Array
+from overlapstats.variance.calibrated import constants
 
 MAX_TERMS = 128
 _MAX_GRID = 2048
 _BINS = 2**15
+_SLOW = ("regime", "weak regime", "slow", "longer")
 
 
 def cosine_terms(series: Array, count: int) -> Array:
@@ -48,10 +50,15 @@ class Shapes:
     precision: Array
     log_prior: Array
     log_determinant: Array
+    is_slow: Array
 
     @property
     def count(self) -> int:
         return int(self.precision.shape[0])
+
+    def slowness(self, weight: Array) -> Array:
+        """The weight of the shapes with a slow component, over their prior weight."""
+        return np.asarray(weight @ self.is_slow / (np.exp(self.log_prior) @ self.is_slow))
 
     def fit(self, terms: Array) -> tuple[Array, Array]:
         """For each column and shape: the log of n times the variance of the mean, and the log likelihood."""
@@ -93,24 +100,61 @@ def _shapes(n: int, h: float, count: int) -> Shapes:
     alternating = np.array([[-0.4], [-0.7], [-0.95]]) ** lag
     differenced = (lag == 0) - np.array([[0.3], [0.42], [0.48]]) * (lag == 1)
     odds = np.geomspace(0.5, 64, 8)
-    families = [  # each with its prior weight
-        (0.20, overlap[:1]),
-        (0.50, overlap[1:]),
-        (0.05, white),
-        (0.08, _mix(overlap, white, [0.03, 0.1, 0.4])),
-        (0.095, _mix(overlap[:1], slow, odds)),
-        (0.025, _mix(np.r_[overlap[1:2], white], slow, odds)),
-        (0.04, slow),
-        (0.004, _mix(longer, white, [1e-4, 0.01])),
-        (0.003, relative(np.r_[alternating, differenced])),
+    # Sums of h increments, each an autoregression.
+    offsets = np.arange(1 - (width := min(math.ceil(h), 16)), width) * h / width
+    increments = [
+        (1 - np.abs(offsets) / h) @ np.exp(-np.abs(lag + offsets[:, None]) / span)
+        for span in h * np.geomspace(0.2, 1.5, 6)
     ]
+    families = {
+        "overlap": overlap[:1],
+        "fading": overlap[1:],
+        "increments": relative(np.array(increments)),
+        "white": white,
+        "noisy": _mix(overlap, white, [0.03, 0.1, 0.4]),
+        "regime": _mix(overlap[:1], slow, odds),
+        "weak regime": _mix(np.r_[overlap[1:2], white], slow, odds),
+        "slow": slow,
+        "longer": _mix(longer, white, [1e-4, 0.01]),
+        "alternating": relative(np.r_[alternating, differenced]),
+    }
     # A weekly or monthly pattern adds variance at its own frequency and almost none to the mean.
     periods = np.array([[p] for p in (4, 5, 7, 12, 24) if 3 * p <= n and 2 * n / p <= count + 4])
     if len(periods) and n < _MAX_GRID:
         cycles = term_variances((lag % periods == 0) - 1 / periods, count)
         sized = (cycles[:, None] * np.geomspace(1, 300, 5)[:, None]).reshape(-1, count + 1)
         mixed = (np.r_[white, slow[2:3]][:, None] + sized[:, 1:]) / (1 + sized[:, :1])
-        families.append((0.003, mixed.reshape(-1, count)))
-    precision = np.ascontiguousarray(1 / np.concatenate([shapes for _, shapes in families]).T)
-    prior = np.concatenate([np.full(len(shapes), weight / len(shapes)) for weight, shapes in families])
-    return Shapes(precision, np.log(prior), np.log(precision).sum(axis=0))
+        families["cycle"] = mixed.reshape(-1, count)
+    precision = np.ascontiguousarray(1 / np.concatenate(list(families.values())).T)
+    prior = np.concatenate([np.full(len(each), constants.PRIORS[name] / len(each)) for name, each in families.items()])
+    is_slow = np.repeat([name in _SLOW for name in families], [len(each) for each in families.values()])
+    return Shapes(precision, np.log(prior), np.log(precision).sum(axis=0), 1.0 * is_slow)
+
+
+def _fit_together(terms: Array, shapes: Shapes) -> tuple[Array, Array, Array]:
+    """The shapes' weights given several scores' terms, with each score's log variances and log likelihoods."""
+    units = terms / np.linalg.norm(terms, axis=1, keepdims=True)
+    log_variance, log_likelihood = shapes.fit(units)
+    dimensions = len(units) ** 2 / np.sum((units.T @ units) ** 2)  # correlated scores repeat the same evidence
+    evidence = log_likelihood.mean(axis=0) * dimensions**constants.EVIDENCE_POWER
+    return posterior(shapes.log_prior + evidence), log_variance, log_likelihood
+
+
+def common_shape(terms: Array, overlap: Overlap) -> tuple[Array, float, float]:
+    """For several scores: the factors that whiten their terms, the doubt about their level as a log deviation,
+    and the evidence for a slow component."""
+    shapes, terms = shapes_for(overlap), terms[np.linalg.norm(terms, axis=1) > 0]
+    if not len(terms):
+        return np.ones(shapes.count), 0.0, 0.0
+    weight, log_variance, _ = _fit_together(terms, shapes)
+    level = log_variance.mean(axis=0) / 2
+    doubt = float(weight @ (level - weight @ level) ** 2) ** 0.5
+    return np.exp(np.log(shapes.precision) @ weight / 2), doubt, float(shapes.slowness(weight))
+
+
+def share_a_shape(terms: Array, overlap: Overlap) -> Array:
+    """Which of several scores fit the shape that is fitted to all of them."""
+    shapes = shapes_for(overlap)
+    weight, _, log_likelihood = _fit_together(terms + 1e-100, shapes)
+    likelihood = posterior(log_likelihood)
+    return np.asarray(likelihood @ weight > np.exp(-constants.MISFIT) * (likelihood @ np.exp(shapes.log_prior)))

@@ -1,46 +1,38 @@
-"""The allowance for scores with a long tail."""
+"""The allowance for a score with a long tail, such as a loss."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from scipy import special
 
 from overlapstats.labels.steps import Overlap
 from overlapstats.support.inputs import Array
-from overlapstats.variance.base import Sample, Spread
+from overlapstats.variance.base import Spread
+from overlapstats.variance.calibrated import constants
+
+NO_GROWTH = 1e-100
 
 
-def ramp(x: Array, zero: float, one: float) -> Array:
-    return np.minimum(np.maximum((x - zero) / (one - zero), 0), 1)
-
-
-@dataclass(frozen=True)
-class Outward(Spread):
-    """A t interval whose limit away from zero is stretched. No test of zero reads that limit."""
-
-    outward: Any = 0.0
-
-    def limits(self, alpha: float, alternative: str) -> tuple[Array, Array]:
-        below, above = super().limits(alpha, alternative)
-        return below * (1 + np.maximum(-self.outward, 0)), above * (1 + np.maximum(self.outward, 0))
+def ramp(x: Array | float, zero: float, one: float) -> Array:
+    """0 at `zero` and 1 at `one`, so that no rule makes the answer jump."""
+    return np.asarray(np.minimum(np.maximum((x - zero) / (one - zero), 0), 1))
 
 
 @dataclass(frozen=True)
-class Skewed(Outward):
+class Skewed(Spread):
     """A t interval with the side of the long tail (`side`, +1 or -1) on a log scale, and the other shortened."""
 
-    side: Any = 1.0
-    growth: Any = 1e-100
-    shrink: Any = 1.0
+    side: Array | float = 1.0
+    growth: Array | float = NO_GROWTH
+    shrink: Array | float = 1.0
 
-    def distance(self, t: Any) -> Any:
+    def distance(self, t: Array) -> Array:
+        t = t * self.scale
         long = self.side * np.expm1(self.growth * np.abs(t)) / self.growth
         return np.where(t * self.side > 0, long, t / self.shrink)
 
-    def quantile(self, distance: Any) -> Any:
+    def quantile(self, distance: Array) -> Array:
         long = self.side * np.log1p(self.growth * np.abs(distance)) / self.growth
-        return np.where(distance * self.side > 0, long, distance * self.shrink)
+        return np.asarray(np.where(distance * self.side > 0, long, distance * self.shrink) / self.scale)
 
 
 def skewness(series: Array) -> Array:
@@ -49,34 +41,20 @@ def skewness(series: Array) -> Array:
     return np.asarray(np.vecdot(scaled * scaled, scaled) * series.shape[1] ** 0.5 / np.vecdot(scaled, scaled) ** 1.5)
 
 
-def log_growth(size: Any, error: Any, overlap: Overlap) -> Array:
+def one_sidedness(near: Array, far: Array) -> Array:
+    """From 0 to 1, for scores whose extremes lie this many deviations from their mean.
+
+    A sample that happens to lack its rare large values has both a low mean and a small error, but it still hugs
+    its near extreme. So the extremes decide, not the skewness of its sums.
+    """
+    hugs = ramp(near, *constants.NEAR_EXTREME) * ramp(far, *constants.FAR_EXTREME)
+    return np.asarray(np.maximum(hugs, ramp(far / near, *constants.LOPSIDED)))
+
+
+def log_growth(size: Array | float, error: Array, overlap: Overlap) -> Array:
     """How fast the error grows toward the long tail, for steps this skewed and an `error` in their deviations.
 
     It is at most that of a count of one event, the most skewed that a mean can be.
     """
-    seen = size * np.clip(size / 2.8, 1, 1.3)  # a heavy tail shows only part of its skewness
-    return np.asarray(np.clip(seen * error + ramp(size, 0, 0.5) / overlap.independent, 1e-100, 1))
-
-
-def skew_of(sample: Sample, error: Array, df: Array) -> dict[str, Any]:
-    """The fields of `Skewed`, or none if no row is one-sided. `error` is in standard deviations of a step.
-
-    A sample that happens to lack its rare large values has both a low mean and a small error, but it keeps
-    the skewness of its steps and still hugs its near extreme. So those decide, not the skewness of its sums.
-    """
-    series, deviation = sample.influence, sample.deviation
-    above, below = series.max(axis=1) / deviation, -series.min(axis=1) / deviation
-    rows = np.flatnonzero(np.minimum(above, below) < np.maximum(np.maximum(above, below) / 2, 1.9))
-    if not len(rows):
-        return {}
-    signed = np.zeros(len(series))
-    signed[rows] = skewness(series[rows])
-    size, side = np.abs(signed), np.copysign(1, signed)
-    near, far = np.where(side > 0, (below, above), (above, below))
-    near = np.maximum(near, 1e-12)
-    one_sided = np.maximum(ramp(near, 1.9, 1.4) * ramp(far, 1.3, 2.3), ramp(far / near, 2, 4))
-    growth = np.maximum(one_sided * log_growth(size, error, sample.overlap), 1e-100)
-    crowding = one_sided * ramp(size, 0, 0.5) * error / near
-    # The second bound keeps a 95% limit from passing the near extreme.
-    shrink = np.maximum(1 + crowding, 1.1 * special.stdtrit(df, 0.975) * crowding)
-    return {"side": side, "growth": growth, "shrink": shrink}
+    seen = constants.SKEW_SHARE * size * np.clip(size / constants.SQUARED_NORMAL_SKEW, 1, constants.UNSEEN_SKEW)
+    return np.asarray(np.clip(seen * error + ramp(size, 0, 0.5) / overlap.independent, NO_GROWTH, 1))
