@@ -12,7 +12,7 @@ _MODULES = {
     "variance_of_mean",
     "ledger": "Family Ledger",
     "metrics": "Metric",
-    "multiple": "adjust_pvalues confidence_set deflated_sharpe overfitting_probability step_down",
+    "multiple": "adjust_pvalues confidence_set deflated_sharpe monitor overfitting_probability step_down winner",
     "inference": "Estimate compare fold_mean from_statsmodels mean regress score sensitivity sharpe",
     "splits": "CombinatorialPurgedKFold PurgedKFold WalkForward "
     "audit_split audit_splitter check_lookahead cross_predict",
@@ -47,8 +47,10 @@ if TYPE_CHECKING:
         adjust_pvalues as adjust_pvalues,
         confidence_set as confidence_set,
         deflated_sharpe as deflated_sharpe,
+        monitor as monitor,
         overfitting_probability as overfitting_probability,
         step_down as step_down,
+        winner as winner,
     )
     from overlapstats.report import plots as plots
     from overlapstats.splits import (

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from validation.harness import Run
 
-STUDIES = ("formulas", "methods", "designs", "tails", "flags", "families")
+STUDIES = ("real", "formulas", "methods", "designs", "regressions", "tails", "flags", "families", "live")
 BENCHMARKS = ("peers", "wide", "scale")
 ROOT = Path(__file__).parent.parent
 
@@ -19,7 +19,7 @@ def markdown(table):
 
 def publish(name, table):
     """Put a table between its markers in the docs, so that no figure is ever copied by hand."""
-    for page in (ROOT / "docs").glob("*.md"):
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
         text = page.read_text("utf-8")
         pattern = rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
         page.write_text(re.sub(pattern, lambda _: f"\n{markdown(table)}\n", text, count=1, flags=re.DOTALL), "utf-8")

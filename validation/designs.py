@@ -9,24 +9,34 @@ from validation.harness import covers, per_cent, seeded
 from validation.scenarios import ar1, garch_label, label, moving_sum, slow_signal
 
 METRICS = ("mse", "rmse", "mae", "r2", "qlike", "pinball", "log_loss", "brier", "accuracy", "hit_rate", "auc")
-METRICS += ("pearson", "spearman", "ic", "rank_ic", "sharpe")
+METRICS += ("pearson", "spearman", "ic", "rank_ic", "sharpe", "icir", "spread:4", "mase", "rmsse", "mape", "smape")
+METRICS += ("wape", "bias", "coverage:80", "interval_score:80", "wis", "crps", "precision", "recall", "f1")
+METRICS += ("average_precision",)
+OF_CLASSES = ("log_loss", "brier", "accuracy", "auc", "precision", "recall", "f1", "average_precision")
+LEVELS = [0.1, 0.25, 0.5, 0.75, 0.9]
+TRAIN = np.sin(np.arange(50))
 H = 10
 
 
 def _sample(rng, metric, n, skill):
     """Outcomes, and two equally noisy forecasts of which the first has `skill`."""
-    assets = 8 if metric.endswith("ic") else 1
+    assets = 8 if metric in ("ic", "rank_ic", "icir", "spread:4") else 1
     signal, noise = (0.5 * slow_signal(rng, n, H, assets).ravel() for _ in range(2))
     y = label(rng, n, H, assets).ravel() + skill * signal
-    if metric == "qlike":
+    if metric in ("qlike", "mape", "smape", "wape"):
         y, signal, noise = np.exp(0.5 * y), np.exp(0.5 * signal), np.exp(0.5 * noise)
-    if metric in ("log_loss", "brier", "accuracy", "auc"):
+    if metric in OF_CLASSES:
         y, signal, noise = 1.0 * (y > 0), special.expit(signal), special.expit(noise)
+    if metric in ("coverage:80", "interval_score:80", "wis", "crps"):
+        signal, noise = (
+            {"model": pd.DataFrame(each[:, None] + special.ndtri(LEVELS), columns=LEVELS)} for each in (signal, noise)
+        )
     return y, signal, noise, ovs.Labels(np.arange(n).repeat(assets), horizon=H)
 
 
 def _both(metric, y, signal, noise, labels):
-    return ovs.score(y, signal, metric, labels=labels), ovs.compare(y, signal, noise, metric, labels=labels)
+    options = {"labels": labels, "train": TRAIN}
+    return ovs.score(y, signal, metric, **options)[0], ovs.compare(y, signal, noise, metric, **options)[0]
 
 
 def metric_coverage(metric, n, reps):
@@ -141,13 +151,31 @@ def heavy_coverage(reps):
     return "MSE of GARCH labels (heavy tails)", 100, per_cent(covers(ovs.score(np.zeros(1000), y, "mse", horizon=H), 1))
 
 
+def ratio_coverage(metric, reps):
+    rng = seeded("ratio", metric)
+
+    def ratio(n):
+        y, signal, noise, labels = _sample(rng, metric, n, 1)
+        return ovs.compare(y, signal, noise, metric, labels=labels, relative=True)
+
+    truth = ratio(500_000).value
+    return f"ratio of {metric} to a baseline's", 25, per_cent([covers(ratio(250), truth) for _ in range(reps)])
+
+
+def short_coverage(n, h, rho, reps):
+    x = moving_sum(ar1(seeded("short", n, h, rho), n + h - 1, reps, rho), h)
+    return f"increments correlated at {rho}, h {h}", n // h, per_cent(covers(ovs.mean(x, horizon=h)))
+
+
 def study(run):
-    reps = run.reps(2000, 100)
+    reps = run.reps(1000, 100)
     metrics = run.map(
         metric_coverage, [(metric, n, reps) for metric in METRICS for n in ([250] if run.quick else [250, 1000])]
     )
     rows = run.map(label_coverage, [(name, 2 * reps) for name in LABELS])
     rows += run.map(fold_coverage, [(*size, 2 * reps) for size in [(5, 250), (8, 100), (30, 20), (120, 5)]])
+    rows += run.map(ratio_coverage, [(metric, reps) for metric in ("rmse", "mae")])
+    rows += run.map(short_coverage, [(*case, 2 * reps) for case in [(120, 3, 0.4), (90, 2, 0.6), (250, 5, 0.85)]])
     rows += [*refit_coverage(reps), heavy_coverage(2 * reps)]
     return {
         "metrics": pd.DataFrame(metrics),

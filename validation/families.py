@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 import overlapstats as ovs
+from overlapstats.multiple.joint import joint_pvalues
 from validation.harness import per_cent, seeded
 from validation.scenarios import GENERATORS
 
@@ -73,7 +74,8 @@ def family(name, n, h, models, reps, peer_reps):
     for run in range(reps):
         x, options = sample(models), {"horizon": h, "n_resamples": 499, "rng": run}
         found = {
-            "Holm": np.nanmin(ovs.adjust_pvalues(ovs.mean(x, horizon=h).pvalue)),
+            "Holm": np.nanmin(ovs.adjust_pvalues((means := ovs.mean(x, horizon=h)).pvalue)),
+            "evaluate": np.nanmin(joint_pvalues([means])),
             "step_down": (stepped := ovs.step_down(x, 0, **options)).pvalue,
             "joint intervals": float(((stepped.low <= 0) & (stepped.high >= 0)).all()),
             "confidence_set": ovs.confidence_set(x, **options).pvalues.min(),
@@ -91,9 +93,33 @@ def family(name, n, h, models, reps, peer_reps):
     }
 
 
+def verdict_power(name, n, h, correlation, reps):
+    """One of 30 variants is 3.5 standard errors better than the rest."""
+    rng, found = seeded("verdict", name, n, correlation), []
+
+    def sample(columns):
+        x = GENERATORS[name](rng, n, h, columns + 1)
+        return np.sqrt(1 - correlation) * x[:, 1:] + np.sqrt(correlation) * x[:, :1]
+
+    effect = np.r_[3.5 * GENERATORS[name](rng, n, h, 4000).mean(axis=0).std(), np.zeros(29)]
+    for _ in range(reps):
+        means = [ovs.mean((x := sample(30)), horizon=h), ovs.mean(x + effect, horizon=h)]
+        null, shifted = ([joint_pvalues([each]), ovs.adjust_pvalues(each.pvalue)] for each in means)
+        found.append([*np.min(null, axis=1), shifted[0][0], shifted[1][0]])
+    names = ["evaluate errs", "Holm errs", "evaluate finds it", "Holm finds it"]
+    rates = dict(zip(names, map(per_cent, np.transpose(found) <= 0.05), strict=True))
+    return {"scenario": name, "n, h": f"{n}, {h}", "correlation": correlation} | rates
+
+
 def study(run):
     cases = [case for case in CASES if not run.quick or case[3] <= 30]
     errors, power = zip(
-        *run.map(family, [(*case, run.reps(2000, 60), run.reps(400, 0)) for case in cases]), strict=True
+        *run.map(family, [(*case, run.reps(1000, 60), run.reps(200, 0)) for case in cases]), strict=True
     )
-    return {"families": pd.DataFrame(errors), "power": pd.DataFrame(power)}
+    verdicts = [("label", 1000, 20, 0.8), ("label", 1250, 5, 0.8), ("loss difference", 500, 20, 0.8)]
+    verdicts += [("label", 1000, 20, 0), ("ar1 0.0", 400, 1, 0), ("label + regime", 1250, 5, 0)]
+    return {
+        "families": pd.DataFrame(errors),
+        "power": pd.DataFrame(power),
+        "verdict": pd.DataFrame(run.map(verdict_power, [(*case, run.reps(1000, 20)) for case in verdicts])),
+    }

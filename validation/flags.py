@@ -7,7 +7,15 @@ import overlapstats as ovs
 from validation.harness import covers, per_cent, seeded
 from validation.scenarios import GENERATORS, ar1, label
 
-FLAGS = ("one-episode", "long-persistence", "drift", "effective-above-n")
+FLAGS = (
+    "one-episode",
+    "long-persistence",
+    "drift",
+    "effective-above-n",
+    "slow-change",
+    "drifting-scale",
+    "stacked-panel",
+)
 CLEAN = ("label", "slow signal x label", "fast signal x label", "hit rate", "absolute error")
 FAULTY = {
     "one-episode": lambda rng, n, h, c: (
@@ -16,6 +24,9 @@ FAULTY = {
     "long-persistence": lambda rng, n, h, c: label(rng, n, 10 * h, c),
     "drift": lambda rng, n, h, c: label(rng, n, h, c) + np.linspace(-1, 1, n)[:, None],
     "effective-above-n": lambda rng, n, h, c: ar1(rng, n, c, -0.7),
+    "slow-change": lambda rng, n, h, c: rng.standard_normal((n, c)) + np.linspace(0.6, -0.6, n)[:, None],
+    "drifting-scale": lambda rng, n, h, c: label(rng, n, h, c) ** 2 * np.exp(ar1(rng, n, c, 0.998)),
+    "stacked-panel": lambda rng, n, h, c: np.tile(label(rng, n // 5, h, c), (5, 1)) + label(rng, n, h, c),
 }
 
 

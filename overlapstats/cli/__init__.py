@@ -14,10 +14,10 @@ app = typer.Typer(
     help="Honest standard errors for scores on overlapping labels.",
     epilog="\b\nExamples:\n  overlapstats demo\n"
     "  overlapstats evaluate preds.csv --y y --time date --horizon 20 --baseline naive\n"
-    "  overlapstats ess --n 1500 --horizon 20\n\nExit codes: 0 done, 1 a check failed, 2 a mistake in the input.",
+    "  overlapstats ess --n 1500 --horizon 20\n\nExit codes: 0 done, 1 a check failed, 2 a mistake in the input, 3 a monitor has decided.",
     **SETTINGS,
 )
-for command in (commands.demo, scoring.evaluate, commands.ess, commands.splits):
+for command in (commands.demo, scoring.evaluate, scoring.regress, scoring.monitor, commands.ess, commands.splits):
     app.command()(command)
 app.add_typer(ledger.app, name="ledger")
 

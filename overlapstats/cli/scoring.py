@@ -4,15 +4,17 @@ import sys
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Exit, Option
 
 import overlapstats as ovs
 from overlapstats.cli import options as o
-from overlapstats.cli.reading import in_memory, read_calendar
-from overlapstats.support.output import check_target, plain
+from overlapstats.cli.reading import in_memory, labels_of, read_calendar
+from overlapstats.support.output import check_target, plain, text_table
 
 if TYPE_CHECKING:
     from overlapstats.tables.delimited import Dialect
+
+DECIDED = 3
 
 
 class Better(StrEnum):
@@ -53,6 +55,20 @@ def _evaluate(file: str, dialect: "Dialect", scores: bool, better: Better | None
     return ovs.evaluate(table, **stated)
 
 
+def _show_paper(table: Any, form: o.Form) -> None:
+    rows = table.reset_index().to_dict("records")
+    sys.stdout.write(f"{text_table(rows)}\n" if form is o.Form.table else table.to_text(form))
+
+
+def _show_groups(found: "ovs.Evaluation", groups: Any, form: o.Form) -> None:
+    from overlapstats.report.summary import breakdown_text
+
+    if groups is None:
+        o.show(found, found.to_frame(), form)
+    else:
+        o.show(form is o.Form.table and breakdown_text(groups), groups, form)
+
+
 @o.reads_files
 def evaluate(
     dialect: "Dialect",
@@ -80,6 +96,9 @@ def evaluate(
         int | None, Option(metavar="N", help="Each row holds the scores of a fold of N steps.")
     ] = None,
     by: Annotated[str | None, Option(metavar="step|year|fold|entity|COL", help="Break the results down.")] = None,
+    contrast: Annotated[str | None, o.column("--contrast", "Test each group's score against the first's.")] = None,
+    across: Annotated[bool, Option("--across", help="With --by: better in any group, and in every group?")] = False,
+    table: Annotated[str | None, Option(metavar="intervals|stars", help="Print a small table for a paper.")] = None,
     confidence_level: o.Level = 0.95,
     calendar: o.Calendar = None,
     closed: o.Closed = None,
@@ -98,8 +117,6 @@ def evaluate(
       overlapstats evaluate daily_ic.csv --scores --better higher --horizon 5
       overlapstats evaluate folds.csv --test-size 250 --horizon 20
     """
-    from overlapstats.report.summary import breakdown_text
-
     if report:
         check_target(report, [0 if file == "-" else file, *filter(None, (ledger, train, calendar))])
     with o.working("Evaluating"):
@@ -114,14 +131,115 @@ def evaluate(
             **{"relative": relative, "train": train, "seasonality": seasonality, "over": over, "closed": closed},
             **{"test_size": test_size, "confidence_level": confidence_level, "calendar": calendar},
         )
-        groups = None if by is None else found.by(by)
+        groups = found.contrast(contrast) if contrast else by and (found.across(by) if across else found.by(by))
         if ledger:
             with ovs.Ledger(ledger) as opened:
                 found = found.record(opened.family(family))
         if report:
             found.report(report)
-    o.show(found if groups is None else breakdown_text(groups), found.to_frame() if groups is None else groups, format)
+    if table:
+        _show_paper(found.table(by, table), format)
+    else:
+        _show_groups(found, groups, format)
     if format is not o.Form.table:
         print(plain(f"models: {', '.join(map(str, found.models))}"), file=sys.stderr)
     if report:
         print(plain(f"wrote {report}"), file=sys.stderr)
+
+
+@o.reads_files
+def regress(
+    dialect: "Dialect",
+    file: o.File,
+    x: Annotated[list[str], o.column("--x", "A regressor. Repeatable.")],
+    y: Annotated[str, o.column("--y", "The outcomes.  [default: y]")] = "y",
+    time: o.Time = None,
+    horizon: o.Horizon = None,
+    end: o.End = None,
+    entity: o.Entity = None,
+    weights: Annotated[str | None, o.column("--weights", "Each row's weight.")] = None,
+    intercept: Annotated[bool, Option(help="Fit a constant.")] = True,
+    per_date: Annotated[bool, Option("--per-date", help="Fama-MacBeth: fit each date, and average.")] = False,
+    joint: Annotated[str | None, Option(metavar="VALUES", help="Test all coefficients at once, as in 0,1.")] = None,
+    confidence_level: o.Level = 0.95,
+    calendar: o.Calendar = None,
+    closed: o.Closed = None,
+    format: o.Format = o.Form.table,
+) -> None:
+    """Least squares with errors that allow for overlap. Rows with missing values are left out.
+
+    \b
+    Examples:
+      overlapstats regress returns.csv --y strategy --x market --x value --horizon 1
+      overlapstats regress panel.parquet --x momentum --entity asset --horizon 20 --per-date
+    """
+    from overlapstats.support.frames import Frame
+    from overlapstats.tables.files import read_rows
+
+    table = in_memory(read_rows(file, dialect, time, end, entity or ()))
+    labels = labels_of(table, time, entity, read_calendar(calendar, dialect), horizon=horizon, end=end, closed=closed)
+    frame = Frame(table)
+    found = ovs.regress(
+        frame[frame.column("--y", y)],
+        {name: frame[frame.column("--x", name)] for name in x},
+        weights=weights and frame[frame.column("--weights", weights)],
+        intercept=intercept,
+        per_date=per_date,
+        labels=labels,
+        confidence_level=confidence_level,
+        nan_policy="omit",
+    )
+    tested = joint and found.joint_test(_one_or_all([float(each) for each in joint.split(",")]))
+    o.show(found, found.to_frame(), format)
+    if tested:
+        print(tested, file=sys.stdout if format is o.Form.table else sys.stderr)
+
+
+@o.reads_files
+def monitor(
+    dialect: "Dialect",
+    file: o.File,
+    y: Outcome = None,
+    time: o.Time = None,
+    horizon: Horizons = None,
+    end: o.End = None,
+    entity: o.Entity = None,
+    model: Annotated[str | None, o.column("--model", "The live model, if the table has several.")] = None,
+    baseline: Baseline = None,
+    metric: Annotated[str | None, Option(metavar="NAME", help="By default mse.")] = None,
+    scores: HoldsScores = False,
+    better: Direction = None,
+    planned_steps: Annotated[int | None, Option(metavar="N", help="The step at which you will stop.")] = None,
+    backtest: Annotated[str | None, Option(metavar="FILE", help="The backtest, with the same columns.")] = None,
+    confidence_level: o.Level = 0.95,
+    calendar: o.Calendar = None,
+    format: o.Format = o.Form.table,
+    ledger: LedgerFile = None,
+    family: FamilyName = "default",
+) -> None:
+    """Print the state of a live comparison. Run it as often as you like. Exits with 3 once it is decided.
+
+    \b
+    Examples:
+      overlapstats monitor live.csv --horizon 5 --model challenger --baseline champion
+      overlapstats monitor live.csv --horizon 5 --baseline champion --planned-steps 500 --backtest backtest.csv
+    """
+    roles = {"y": y, "time": time, "horizon": horizon, "end": end, "entity": entity, "calendar": calendar}
+    roles |= {"baseline": baseline, "metrics": metric, "confidence_level": confidence_level}  # type: ignore[dict-item]
+    live = _evaluate(file, dialect, scores, better, models=model, **roles).parts[0].tested
+    if len(live.names) > 1:
+        raise ValueError(f"The table has the models {live.names[:8]}. Choose the live one with --model.")
+    expected = None
+    if backtest:
+        tried = _evaluate(backtest, dialect, scores, better, **roles)
+        expected = tried.parts[0].tested
+        if live.names[0] not in expected.names:
+            raise ValueError(f"The backtest lacks the model {live.names[0]!r}; it has {expected.names[:8]}.")
+        best = tried.winner() if len(expected.names) > 1 and expected.question.higher_is_better is not None else None
+        expected = best if best and best.name == live.names[0] else expected[live.names[0]]
+    watch = ovs.monitor(live, planned_steps, backtest=expected)
+    if ledger and watch.looks:
+        with ovs.Ledger(ledger) as opened:
+            opened.family(family).record(str(live.names[0]), watch)
+    o.show(watch, watch.to_frame(), format)
+    raise Exit(0 if watch.decided_at is None else DECIDED)

@@ -15,7 +15,8 @@ from overlapstats.evaluation.groups import across_table, contrast_table
 from overlapstats.evaluation.source import Scores, Source
 from overlapstats.evaluation.tabulate import Adjusted, adjust, rows_of, set_of
 from overlapstats.inference.estimate import Estimate
-from overlapstats.multiple import ConfidenceSet
+from overlapstats.multiple import ConfidenceSet, Winner, winner
+from overlapstats.support.inputs import choice
 
 if TYPE_CHECKING:
     from overlapstats.ledger import Family, FamilyAudit
@@ -155,6 +156,21 @@ class Evaluation:
         from overlapstats.report.paper import of_evaluation
 
         return of_evaluation(self, by, cells)
+
+    def winner(self, metric: str | None = None) -> Winner:
+        """The best-scoring model's value and interval, allowing for its having been chosen.
+
+        Args:
+            metric: A key of `scores`; by default the first.
+
+        Returns:
+            The `winner` of the differences from the baseline, or else of the scores on the rows that all models have.
+            With a family, the choice is taken to be among all of its trials.
+        """
+        scores = {each.key: each for each in self.parts}[choice("metric", metric or self.parts[0].key, self.scores)]
+        candidates = scores.differences or scores.common
+        n_trials = None if self.audit is None else max(self.audit.n_trials, len(candidates.entries))
+        return winner(candidates, n_trials=n_trials)
 
     def record(self, family: "Family") -> "Evaluation":
         """Record each difference as a trial, or each score if there is no baseline.

@@ -11,14 +11,14 @@ import numpy as np
 from overlapstats.inference.data import Data
 from overlapstats.inference.entries import Block, Entries
 from overlapstats.inference.estimate import Estimate
-from overlapstats.inference.influence import Function, Linear, linearise
+from overlapstats.inference.influence import Function, Linear, linearise, sample_of
 from overlapstats.inference.question import Question
 from overlapstats.inference.statistic import resample_statistic
 from overlapstats.inference.sums import StepSums, row_of, sum_by_step
 from overlapstats.labels.steps import Overlap
 from overlapstats.labels.timeline import Span, Undated
 from overlapstats.support.inputs import Array, alike
-from overlapstats.variance import NoAnswer, Sample, Spread
+from overlapstats.variance import NoAnswer, Spread
 from overlapstats.variance.base import weight_share
 from overlapstats.variance.events import NoEvents
 
@@ -39,37 +39,6 @@ _NEGATIVE = NoAnswer(
 )
 _ONE_STEP = NoAnswer("An interval needs scores at several steps; got one. Pass one value per step, not an average.")
 _AT_ONCE = 1024  # each score holds a few hundred working shapes, or a bootstrap's draws
-_SAFE = 1e100  # squares of numbers beyond this, or below its inverse, could leave the range of floats
-
-
-def _deviation(series: Array) -> Array:
-    return np.asarray(np.sqrt(np.vecdot(series, series) / max(series.shape[1] - 1, 1)))
-
-
-def sample_of(question: Question, linear: Linear) -> tuple[Sample, Array]:
-    """What a variance method sees of some scores, and the unit that it is measured in."""
-    series, terms = linear.influence, linear.terms
-    deviation, unit = _deviation(series), np.ones(len(series))
-    if (extreme := ~((deviation > 1 / _SAFE) & (deviation < _SAFE))).any():
-        largest = np.abs(series).max(axis=1)
-        unit = np.where(extreme & (largest > 0), largest, 1)
-        series, terms = series / unit[:, None], terms if (unit == 1).all() else None
-        deviation = _deviation(series)
-    value = linear.value / unit
-    sample = Sample(
-        series,
-        deviation,
-        linear.overlap,
-        terms,
-        linear.function,
-        question.metric.fitted,
-        gap=None if linear.of_losses is None else linear.of_losses * value,
-        weights=linear.weights,
-        effect=None if question.null is None else value - question.null / unit,
-        bias=None if linear.bias is None else linear.bias / unit,
-        root=value if question.power == 2 else None,
-    )
-    return sample, unit
 
 
 def _figures(question: Question, block: Block, entries: Entries, deviation: Array | float) -> Entries:

@@ -2,7 +2,7 @@
 
 import html
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -13,11 +13,12 @@ from scipy import special
 
 from overlapstats.inference.entries import Block, Entries
 from overlapstats.inference.flags import find_flags
+from overlapstats.inference.future import future_reach
 from overlapstats.inference.influence import Linear
 from overlapstats.inference.question import Question
 from overlapstats.inference.ratios import ratio_limits
 from overlapstats.inference.wald import JointTest, joint_test
-from overlapstats.support.inputs import Array, Column, probability
+from overlapstats.support.inputs import Array, Column, probability, whole
 
 FIELDS = ("value", "standard_error", "low", "high", "pvalue", "df", "n", "effective_n", "method")
 
@@ -159,15 +160,53 @@ class Estimate:
         Returns:
             The arrays of lower and upper limits.
         """
-        value = self.entries.value
-        alpha = np.broadcast_to(np.nan_to_num(alpha, nan=self.question.alpha), value.shape)
-        reach = self._reach(alpha, alternative)
+        alpha = np.broadcast_to(np.nan_to_num(alpha, nan=self.question.alpha), len(self.entries))
+        return self._around(lambda each: each._reach(alpha, alternative), alternative)
+
+    def _around(self, reach_of: Callable[["Estimate"], Array], alternative: str) -> tuple[Array, Array]:
+        value, reach = self.entries.value, reach_of(self)
         if self.question.against == "ratio" and self.excess:
-            low, high = ratio_limits(value, reach, self.excess.entries.value, self.excess._reach(alpha, alternative))
+            low, high = ratio_limits(value, reach, self.excess.entries.value, reach_of(self.excess))
         else:
             low, high = value + reach
         low, high = self.question.within_bounds(low, high, alternative)
         return np.where(self.entries.answered, low, np.nan), np.where(self.entries.answered, high, np.nan)
+
+    @np.errstate(invalid="ignore", divide="ignore", over="ignore")
+    def prediction_interval(self, steps: int) -> tuple[Any, Any]:
+        """The range in which the score over the next steps should fall, at the estimate's confidence level.
+
+        The confidence interval is for the long-run score, and shrinks as the sample grows. This one also has the
+        luck of those steps, so it does not. It assumes that the model and the data go on as they were.
+
+        Args:
+            steps: The length of that period.
+
+        Returns:
+            The lower and upper limit: numbers, or arrays with one entry per model.
+
+        References:
+            Mueller and Watson (2016). Measuring uncertainty about long-run predictions.
+
+        Examples:
+            >>> import overlapstats as ovs
+            >>> estimate = ovs.mean(np.random.default_rng(0).normal(size=400), horizon=1)
+            >>> estimate.prediction_interval(100)[1] > estimate.high
+            True
+        """
+        count = whole("steps", steps)
+        if not self.question.in_time or not self.has_series.any():
+            raise ValueError("A prediction interval needs a score for each step in time. Use the default method.")
+
+        def reach_of(estimate: Estimate) -> Array:
+            reach = np.full((2, len(estimate.entries)), np.nan)
+            for positions, block, rows in estimate.blocks():
+                if block.spread is not None:
+                    reach[:, positions] = future_reach(estimate.question, block, count, self.question.alpha)[:, rows]
+            return reach
+
+        low, high = self._around(reach_of, "two-sided")
+        return self._shaped(low), self._shaped(high)
 
     def tested_by(self, excess: "Estimate") -> Self:
         """This estimate with the test of another, which is of its distance from the null."""

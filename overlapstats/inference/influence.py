@@ -12,10 +12,12 @@ from overlapstats.inference.sums import row_of
 from overlapstats.labels.steps import Overlap
 from overlapstats.metrics.base import ratio
 from overlapstats.support.inputs import Array
+from overlapstats.variance import Sample
 
 # Relative variation below these is rounding error. A user's own values may sit on a large mean; a metric's values
 # carry the rounding of its arithmetic.
 _GIVEN_ROUNDING, _METRIC_ROUNDING = 2e-13, 1e-10
+_SAFE = 1e100  # squares of numbers beyond this, or below its inverse, could leave the range of floats
 
 Function = Callable[[list[Array]], Array]
 
@@ -119,3 +121,33 @@ def linearise(question: Question, sides: list[list[Array]], plain: bool, overlap
         linear = replace(linear, baseline=baseline, of_losses=of_losses)
     rounding = _GIVEN_ROUNDING if metric.precomputed and is_mean else _METRIC_ROUNDING
     return replace(linear, noise=rounding * linear.noise, sides=None if is_mean else sides)
+
+
+def _deviation(series: Array) -> Array:
+    return np.asarray(np.sqrt(np.vecdot(series, series) / max(series.shape[1] - 1, 1)))
+
+
+def sample_of(question: Question, linear: Linear) -> tuple[Sample, Array]:
+    """What a variance method sees of some scores, and the unit that it is measured in."""
+    series, terms = linear.influence, linear.terms
+    deviation, unit = _deviation(series), np.ones(len(series))
+    if (extreme := ~((deviation > 1 / _SAFE) & (deviation < _SAFE))).any():
+        largest = np.abs(series).max(axis=1)
+        unit = np.where(extreme & (largest > 0), largest, 1)
+        series, terms = series / unit[:, None], terms if (unit == 1).all() else None
+        deviation = _deviation(series)
+    value = linear.value / unit
+    sample = Sample(
+        series,
+        deviation,
+        linear.overlap,
+        terms,
+        linear.function,
+        question.metric.fitted,
+        gap=None if linear.of_losses is None else linear.of_losses * value,
+        weights=linear.weights,
+        effect=None if question.null is None else value - question.null / unit,
+        bias=None if linear.bias is None else linear.bias / unit,
+        root=value if question.power == 2 else None,
+    )
+    return sample, unit

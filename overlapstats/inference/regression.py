@@ -20,6 +20,7 @@ from overlapstats.labels.steps import Overlap, Steps
 from overlapstats.labels.timeline import Undated
 from overlapstats.metrics import MEAN
 from overlapstats.support.inputs import Array, Column, Columns, Table, paired, read_columns
+from overlapstats.support.output import date_text
 from overlapstats.variance import Method
 
 MAX_REGRESSORS = 500
@@ -153,6 +154,7 @@ def _by_date(y: Array, X: Array, w: Array | None, intercept: bool, steps: Steps)
 
 
 def _coefficients(name: str, fitted: int, unit: str = "row", **options: Any) -> Question:
+    """`fitted` is two for each coefficient, as it rests on a covariance and on a variance."""
     metric = replace(MEAN, name=name, key="", fitted=fitted, unit=unit)  # type: ignore[arg-type]
     return Question(metric, entry="coefficient", **options | {"method": find_method(options["method"])})
 
@@ -214,7 +216,7 @@ def regress(
     if intercept and "intercept" in names:
         raise ValueError("X has a column named 'intercept', and one is added. Drop it, or pass intercept=False.")
     options = {"confidence_level": confidence_level, "alternative": alternative, "method": method}
-    kind = ("Fama-MacBeth regression", 0, "step") if per_date else ("regression", len(names) + intercept, "row")
+    kind = ("Fama-MacBeth regression", 0, "step") if per_date else ("regression", 2 * (len(names) + intercept), "row")
     question, steps, overlap = _steps_of(_coefficients(*kind, **options), data)
     if not per_date:
         linear, n = _pooled(values["y"][0], values["prediction"], w, names, intercept, steps, overlap), steps.n_rows
@@ -229,7 +231,7 @@ def regress(
                 "varies; no date has that. Pass labels= with each row's date, or leave per_date out."
             )
         if not usable.all():
-            dates = [str(each).removesuffix(" 00:00:00") for each in overlap.times[~usable]]
+            dates = list(map(date_text, overlap.times[~usable]))
             listed = ", ".join(dates[:5]) + (" and others" if len(dates) > 5 else "")
             question = replace(
                 question, notes=(f"{len(dates):,} dates with too few rows or collinear columns are left out: {listed}",)
@@ -299,7 +301,7 @@ def from_statsmodels(
     table = Columns("fit", np.vstack([scores.T, exog.T]), [*names, *model.exog_names], False, model.data.row_labels)
     data, values = _prepare({"prediction": table}, "fit", horizon, labels, omits(nan_policy))
     options = {"confidence_level": confidence_level, "alternative": alternative, "method": method}
-    question, steps, overlap = _steps_of(_coefficients(type(model).__name__, len(value), **options), data)
+    question, steps, overlap = _steps_of(_coefficients(type(model).__name__, 2 * len(value), **options), data)
     scores, exog = np.split(steps.sum(values["prediction"]), [len(value)])
     influence, bias = overlap.n * bread @ (scores - scores.mean(axis=1, keepdims=True)), None
     if (constant := model.data.const_idx) is not None and len(exog) == len(value):  # its score is the residual

@@ -172,6 +172,15 @@ class Overlap:
         taken: dict[str, Any] = {name: each[kept] for name, each in by_step.items() if isinstance(each, np.ndarray)}
         return replace(self, n=int(kept.sum()), positions=self.starts[kept], **taken)
 
+    def first(self, n: int) -> "Overlap":
+        """The first `n` steps, just as they were when they were the whole sample."""
+        part = self.take(np.arange(self.n) < n)
+        if self.ticks is None:
+            return part if self.positions is not None else Overlap(n, self.length)
+        assert part.ticks is not None
+        found = Overlap.of(part.starts, np.broadcast_to(part.length, n), part.ticks, self.clock)
+        return replace(found, longest=part.longest, ends=part.ends)
+
     @cached_property
     def independent(self) -> float:
         """The number of independent steps that the overlap leaves."""

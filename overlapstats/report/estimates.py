@@ -35,7 +35,7 @@ def _sign(question: Question) -> str:
     return "/" if question.against == "ratio" else "-"
 
 
-def _title(one: "Estimate") -> str:
+def title(one: "Estimate") -> str:
     name, metric = one.names[0], one.question.metric.name
     if one.question.paired:
         return plain(f"{metric}, {name} {_sign(one.question)} {one.entries.baseline[0]}")
@@ -95,11 +95,11 @@ def sentences(estimate: "Estimate") -> str:
 def _one(one: "Estimate") -> list[str]:
     value, low, high, error = figures_of(one)
     if problem := one.entries.problem[0]:
-        return [f"{_title(one)}  {value}  no interval", str(problem)]
+        return [f"{title(one)}  {value}  no interval", str(problem)]
     ratio = one.standard_error / one.naive_error[0] if one.question.in_time and one.effective_n > 0 else 0
     inflation = f" ({ratio:.1f}x the independent-steps figure)" if ratio > 0 else ""
     return [
-        f"{_title(one)}  {value}  {interval_name(one.question)} [{low}, {high}]  {_test(one)}",
+        f"{title(one)}  {value}  {interval_name(one.question)} [{low}, {high}]  {_test(one)}",
         _verdict(one),
         f"standard error {error}{inflation}, {one.method}, {one.df:,.0f} df" if error else one.method,
         _sample(one),

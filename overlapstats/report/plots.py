@@ -1,8 +1,7 @@
 """Each plot draws on Matplotlib axes (new ones by default) and returns them."""
 
 import math
-from os.path import commonprefix
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -13,55 +12,29 @@ from overlapstats.inference.influence import Linear
 from overlapstats.inference.sensitivity import under
 from overlapstats.labels.labels import Labels
 from overlapstats.labels.steps import live_labels
+from overlapstats.report.axes import BLUE, GREY, ORANGE, Axes, as_text, date_axis, distinct_names, new_axes, quantity_of
+from overlapstats.report.curves import coverage, horizons, monitor
 from overlapstats.report.estimates import direction, interval_name
 from overlapstats.splits import SplitAudit, SplitterAudit
 from overlapstats.support.inputs import Array, distinct
-from overlapstats.support.output import plain
 from overlapstats.variance import NeweyWest
 
-__all__ = ["autocorrelation", "bandwidth", "cumulative", "folds", "intervals", "live", "pvalues", "splits"]
+__all__ = [
+    "autocorrelation",
+    "bandwidth",
+    "coverage",
+    "cumulative",
+    "folds",
+    "horizons",
+    "intervals",
+    "live",
+    "monitor",
+    "pvalues",
+    "splits",
+]
 
-Axes: TypeAlias = Any  # Matplotlib's, which is imported only when a plot is drawn
-
-_BLUE, _ORANGE, _GREY = "#0072b2", "#e69f00", "#777777"
-_REASONS = {"kept": _BLUE, "test": "#009e73", "purged": "#d55e00", "embargoed": _ORANGE, "unavailable": "#cc79a7"}
+_REASONS = {"kept": BLUE, "test": "#009e73", "purged": "#d55e00", "embargoed": ORANGE, "unavailable": "#cc79a7"}
 _MAX_POINTS = 2000
-
-
-def _axes(ax: Axes, title: str, xlabel: str = "", ylabel: str = "") -> Any:
-    if ax is None:
-        import matplotlib.pyplot as plt
-
-        ax = plt.subplots(layout="constrained")[1]
-    ax.set(xlabel=xlabel, ylabel=ylabel)
-    ax.set_title(title, loc="left")
-    ax.spines[["top", "right"]].set_visible(False)
-    return ax
-
-
-def _text(name: Any, width: int = 36) -> str:
-    """A user's name as literal text, shortened in the middle."""
-    text = plain(name)
-    text = text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"
-    return (" " * text.startswith("_") + text).replace("$", r"\$")  # legends hide a leading underscore
-
-
-def _names(names: list[Any], width: int) -> list[str]:
-    """Several names as text. Long ones that begin alike lose the start and end they share, to stay distinct."""
-    texts, shown = [str(name) for name in names], []
-    for text in texts:
-        alike = {other for other in texts if other[: width // 2] == text[: width // 2] and len(other) > width}
-        if len(alike) > 1 and text in alike:
-            head, tail = (max(len(commonprefix([each[::way] for each in alike])) - 8, 0) for way in (1, -1))
-            text = "…" * bool(head) + text[head : len(text) - tail] + "…" * bool(tail)
-        shown.append(_text(text, width))
-    return shown
-
-
-def _quantity(estimate: Estimate) -> str:
-    question = estimate.question
-    against = f" {'over' if question.against == 'ratio' else 'minus'} {_text(estimate.entries.baseline[0], 24)}"
-    return _text(question.metric.name) + (against if question.paired else "")
 
 
 def _ranked(estimate: Estimate, most: int | None = None) -> Array:
@@ -86,13 +59,6 @@ def _thinned(n: int) -> Array:
     return np.unique(np.linspace(0, n - 1, min(n, _MAX_POINTS)).astype(int))
 
 
-def _dates(ax: Axes, dated: bool) -> None:
-    if dated:
-        from matplotlib.dates import ConciseDateFormatter
-
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
-
-
 def intervals(estimate: Estimate, ax: Axes = None, *, most: int = 30, alpha: Array | None = None) -> Axes:
     """The best models' intervals, beside those that independent steps would give.
 
@@ -105,22 +71,22 @@ def intervals(estimate: Estimate, ax: Axes = None, *, most: int = 30, alpha: Arr
     """
     shown, question, entries = _ranked(estimate, most), estimate.question, estimate.entries
     part = f", best {len(shown)} of {len(entries):,}" if len(shown) < len(entries) else ""
-    ax = _axes(ax, f"{interval_name(question)}s{part}", _quantity(estimate) + direction(question))
+    ax = new_axes(ax, f"{interval_name(question)}s{part}", quantity_of(estimate) + direction(question))
     rows, value = np.arange(len(shown)), entries.value[shown]
     low, high = (entries.low, entries.high) if alpha is None else estimate.limits(alpha)
     label = "allowing for dependence" if alpha is None else "allowing for dependence and for all the tests"
-    ax.hlines(rows, low[shown], high[shown], color=_BLUE, linewidth=2.5, label=label)
+    ax.hlines(rows, low[shown], high[shown], color=BLUE, linewidth=2.5, label=label)
     reach = special.ndtri(1 - question.alpha / 2) * estimate.naive_error[shown]
     if question.in_time and np.isfinite(reach).any():
         ax.hlines(
-            rows + 0.25, value - reach, value + reach, color=_ORANGE, linewidth=2.5, label="naive: independent steps"
+            rows + 0.25, value - reach, value + reach, color=ORANGE, linewidth=2.5, label="naive: independent steps"
         )
-    ax.plot(value, rows, "o", color=_BLUE)
+    ax.plot(value, rows, "o", color=BLUE)
     if question.null is not None:
-        ax.axvline(question.null, color=_GREY, linewidth=1)
+        ax.axvline(question.null, color=GREY, linewidth=1)
     elif question.tested:
-        ax.plot(entries.null[shown], rows, "|", color=_GREY, markersize=12, label="by chance")
-    ax.set_yticks(rows, _names(list(entries.name[shown]), 36))
+        ax.plot(entries.null[shown], rows, "|", color=GREY, markersize=12, label="by chance")
+    ax.set_yticks(rows, distinct_names(list(entries.name[shown]), 36))
     ax.set_ylim(len(shown) - 0.3, -0.7)
     ax.legend(frameon=False, ncols=3, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0, fontsize="small")
     return ax
@@ -136,18 +102,18 @@ def cumulative(estimate: Estimate, ax: Axes = None, *, most: int = 6) -> Axes:
     """
     estimate = estimate.excess if estimate.excess and estimate.question.paired else estimate
     best, first = _best(estimate)
-    ax, shown = _axes(ax, f"Cumulative {_quantity(estimate)}"), _ranked(estimate, most)
-    for position, name in zip(shown, _names(list(estimate.entries.name[shown]), 28), strict=True):
+    ax, shown = new_axes(ax, f"Cumulative {quantity_of(estimate)}"), _ranked(estimate, most)
+    for position, name in zip(shown, distinct_names(list(estimate.entries.name[shown]), 28), strict=True):
         if linear := estimate.linear(position):
             gain = linear.influence[0] + linear.value[0] - np.nan_to_num(estimate.entries.null[position])
             kept = _thinned(linear.overlap.n)
             ax.plot(linear.overlap.times[kept], np.cumsum(gain)[kept], linewidth=1.2, label=name)
     start, window, share = episode(first.influence / best.standard_error, first.overlap.horizon)
     if share[0] > 0.5:
-        ax.axvspan(*first.overlap.times[[start[0], start[0] + window - 1]], color=_GREY, alpha=0.2, linewidth=0)
-    ax.axhline(0, color=_GREY, linewidth=1)
+        ax.axvspan(*first.overlap.times[[start[0], start[0] + window - 1]], color=GREY, alpha=0.2, linewidth=0)
+    ax.axhline(0, color=GREY, linewidth=1)
     ax.legend(frameon=False, fontsize="small")
-    _dates(ax, first.overlap.clock.dated)
+    date_axis(ax, first.overlap.clock.dated)
     return ax
 
 
@@ -159,13 +125,13 @@ def autocorrelation(estimate: Estimate, ax: Axes = None) -> Axes:
         ax: The axes.
     """
     best, linear = _best(estimate)
-    ax = _axes(ax, f"Autocorrelation: {_text(best.names[0], 24)}", "lag, in steps")
+    ax = new_axes(ax, f"Autocorrelation: {as_text(best.names[0], 24)}", "lag, in steps")
     horizon, series = linear.overlap.horizon, linear.influence[0] / best.standard_error
     lags = np.arange(min(max(math.ceil(4 * horizon), 20), len(series)))
     products = lagged_products(series)[lags]
-    ax.plot(lags, products / products[0], color=_BLUE, label="this score")
-    ax.plot(lags, np.maximum(1 - lags / horizon, 0), "--", color=_ORANGE, label="overlap alone")
-    ax.axhline(0, color=_GREY, linewidth=1)
+    ax.plot(lags, products / products[0], color=BLUE, label="this score")
+    ax.plot(lags, np.maximum(1 - lags / horizon, 0), "--", color=ORANGE, label="overlap alone")
+    ax.axhline(0, color=GREY, linewidth=1)
     ax.legend(frameon=False, fontsize="small")
     return ax
 
@@ -178,11 +144,11 @@ def bandwidth(estimate: Estimate, ax: Axes = None) -> Axes:
         ax: The axes.
     """
     best, linear = _best(estimate)
-    ax = _axes(ax, f"Standard error: {_text(best.names[0], 24)}", "Newey-West lags")
+    ax = new_axes(ax, f"Standard error: {as_text(best.names[0], 24)}", "Newey-West lags")
     lags = np.unique(np.linspace(0, min(max(8 * linear.overlap.horizon, 30), linear.overlap.n / 2), 20).astype(int))
     errors = [under(best, NeweyWest(lag)).standard_error for lag in lags]
-    ax.plot(lags, errors, color=_ORANGE, label="Newey-West")
-    ax.axhline(best.standard_error, color=_BLUE, label="reported")
+    ax.plot(lags, errors, color=ORANGE, label="Newey-West")
+    ax.axhline(best.standard_error, color=BLUE, label="reported")
     ax.set_ylim(0, 1.1 * np.nanmax([*errors, best.standard_error]))
     ax.legend(frameon=False, fontsize="small")
     return ax
@@ -190,14 +156,14 @@ def bandwidth(estimate: Estimate, ax: Axes = None) -> Axes:
 
 def live(labels: Labels, ax: Axes = None) -> Any:
     """How many labels are live at each time."""
-    ax = _axes(ax, "Live labels")
+    ax = new_axes(ax, "Live labels")
     edges, count = live_labels(labels.step, labels.stop)
     kept = _thinned(len(edges))
     ax.fill_between(
-        labels.clock.show(labels.clock.time(edges[kept])), count[kept], step="post", color=_BLUE, linewidth=0
+        labels.clock.show(labels.clock.time(edges[kept])), count[kept], step="post", color=BLUE, linewidth=0
     )
     ax.set_ylim(bottom=0)
-    _dates(ax, labels.clock.dated)
+    date_axis(ax, labels.clock.dated)
     return ax
 
 
@@ -209,33 +175,35 @@ def folds(table: Any, ax: Axes = None, *, models: list[Any] | None = None) -> An
     table = table[table["metric"] == table["metric"].iloc[0]]
     paired = table["baseline"].notna()
     table, group = table[paired] if paired.any() else table, table.columns[0]
-    ax = _axes(
-        ax, f"{_text(table['metric'].iloc[0])}{' difference' * bool(paired.any())} by {_text(group)}", _text(group)
+    ax = new_axes(
+        ax,
+        f"{as_text(table['metric'].iloc[0])}{' difference' * bool(paired.any())} by {as_text(group)}",
+        as_text(group),
     )
     names = list(dict.fromkeys(table[group]))
     models = models or list(dict.fromkeys(table["model"]))[:6]
-    for model, name in zip(models, _names(models, 28), strict=True):
+    for model, name in zip(models, distinct_names(models, 28), strict=True):
         rows = table[table["model"] == model]
         ax.plot([names.index(each) for each in rows[group]], rows["value"], ".-", linewidth=0.8, label=name)
     ticks = range(0, len(names), math.ceil(len(names) / 8))
-    ax.set_xticks(ticks, [_text(names[tick], 10) for tick in ticks])
+    ax.set_xticks(ticks, [as_text(names[tick], 10) for tick in ticks])
     if paired.any():
-        ax.axhline(0, color=_GREY, linewidth=1)
+        ax.axhline(0, color=GREY, linewidth=1)
     ax.legend(frameon=False, fontsize="small")
     return ax
 
 
 def pvalues(table: Any, ax: Axes = None, *, confidence_level: float = 0.95) -> Any:
     """Raw and adjusted p-values against their bars, from the `to_frame()` of an audit or an evaluation."""
-    ax = _axes(ax, "Raw and adjusted p-values", "rank of the raw p-value")
+    ax = new_axes(ax, "Raw and adjusted p-values", "rank of the raw p-value")
     table = table.dropna(subset="adjusted_pvalue").sort_values("pvalue")
     kept = np.unique(np.geomspace(1, max(len(table), 1), _MAX_POINTS).round().astype(int))[: len(table)]
     table = table.iloc[kept - 1]
-    ax.plot(kept, table["pvalue"].clip(1e-12), "o", color=_ORANGE, markersize=4, label="raw")
-    ax.plot(kept, table["adjusted_pvalue"].clip(1e-12), "s", color=_BLUE, markersize=4, label="adjusted")
+    ax.plot(kept, table["pvalue"].clip(1e-12), "o", color=ORANGE, markersize=4, label="raw")
+    ax.plot(kept, table["adjusted_pvalue"].clip(1e-12), "s", color=BLUE, markersize=4, label="adjusted")
     if "threshold" in table:
-        ax.plot(kept, table["threshold"], "--", color=_ORANGE, label="bar for raw")
-    ax.axhline(1 - confidence_level, color=_BLUE, linestyle="--", label="bar for adjusted")
+        ax.plot(kept, table["threshold"], "--", color=ORANGE, label="bar for raw")
+    ax.axhline(1 - confidence_level, color=BLUE, linestyle="--", label="bar for adjusted")
     ax.set(yscale="log", xscale="log" if len(table) > 100 else "linear")
     if len(table) <= 100:
         ax.locator_params(axis="x", integer=True)
@@ -246,7 +214,7 @@ def pvalues(table: Any, ax: Axes = None, *, confidence_level: float = 0.95) -> A
 def splits(audit: SplitAudit | SplitterAudit, ax: Axes = None) -> Any:
     """Each fold's label intervals, stacked in a band and coloured by reason."""
     audits = audit.folds if isinstance(audit, SplitterAudit) else (audit,)
-    ax, named = _axes(ax, "Label intervals by fold", ylabel="fold"), set()
+    ax, named = new_axes(ax, "Label intervals by fold", ylabel="fold"), set()
     labels = audits[0].labels
     rank, depth = distinct(labels.step)[1], math.ceil(1.3 * labels.overlap.horizon) + 1
     for number in range(0, len(audits), math.ceil(len(audits) / 50)):
@@ -261,5 +229,5 @@ def splits(audit: SplitAudit | SplitterAudit, ax: Axes = None) -> Any:
     ax.set_yticks(range(0, len(audits), math.ceil(len(audits) / 20)))
     ax.invert_yaxis()
     ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1), fontsize="small")
-    _dates(ax, labels.clock.dated)
+    date_axis(ax, labels.clock.dated)
     return ax

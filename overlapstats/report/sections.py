@@ -1,5 +1,6 @@
 """An evaluation's report, in the order that a reviewer reads it."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,18 @@ from overlapstats.inference import Estimate, sensitivity
 from overlapstats.inference.flags import GLOSSARY, episode
 from overlapstats.report import plots, summary, verdicts
 from overlapstats.report.html import figure, versions
-from overlapstats.support.output import digits, p_text, plain
+from overlapstats.report.live import future_text, winner_text
+from overlapstats.report.paper import MAX_COLUMNS
+from overlapstats.support.output import date_text, digits, p_text, plain
 
 Section = list[Any]
 
-_MOST_DRAWN = 30
+_MOST_DRAWN, _MOST_COLUMNS = 30, 6
+_PURPOSE = (
+    "Each interval is for the score that these predictions would average over a long run of periods like this one. "
+    "A loss moves with the times, so a ratio or a difference from a baseline is the steadier figure."
+)
+_PURPOSE_ACROSS = "Each interval is for the average score over many series like these, in this same period."
 
 
 def _verdict(evaluation: Evaluation, best: Estimate | None) -> Section:
@@ -26,8 +34,51 @@ def _verdict(evaluation: Evaluation, best: Estimate | None) -> Section:
             adjusted = evaluation.adjusted.get(drawn)
             height = 1.3 + 0.27 * min(len(each.own.entries), _MOST_DRAWN)
             parts.append(figure(plots.intervals, drawn, height=height, alpha=adjusted and adjusted.thresholds))
+    if sum(each.own.question.metric.key == "coverage" for each in evaluation.parts) > 1:
+        parts.append(figure(plots.coverage, evaluation, half=True, height=4))
     if best:
         parts[1:1] = [plain(f"Caution for {best.names[0]}: {GLOSSARY[flag]} ({flag}).") for flag in best.flags]
+    return [*parts, _PURPOSE if evaluation.parts[0].own.question.over == "time" else _PURPOSE_ACROSS]
+
+
+def _expectation(evaluation: Evaluation, best: Estimate | None) -> Section:
+    found = verdicts.chosen(evaluation)
+    ahead = found or best
+    return [
+        found and winner_text(found),
+        ahead and ahead.question.in_time and not ahead.question.of_folds and future_text(ahead),
+    ]
+
+
+def _by_horizon(evaluation: Evaluation) -> Section:
+    layout = evaluation.parts[0].source.layout
+    if layout.outcome is not None:
+        return [figure(plots.horizons, evaluation)]
+    if not layout.forecasts or layout.end is None:
+        return []
+    groups, question = evaluation.breakdown("step")[0].groups, evaluation.parts[0].tested.question
+    if groups is None or not 1 < len(groups) <= MAX_COLUMNS:
+        return []
+    cells = replace(
+        evaluation, parts=evaluation.parts[:1], _breakdowns={"step": evaluation.breakdown("step")[:1]}
+    ).table("step")
+    parts: Section = [
+        plain(f"{summary.title(evaluation.parts[0], evaluation.parts[0].tested)}, at each number of steps ahead."),
+        figure(plots.horizons, evaluation),
+        cells.head(_MOST_COLUMNS).T.rename_axis("steps ahead").reset_index().to_dict("records"),
+    ]
+    if question.tested and question.higher_is_better is not None:
+        rows = [
+            {
+                "model": row.model,
+                "metric": row.metric,
+                "significantly better at": f"{row.better_in} of {row.groups}",
+                "p, better at any": p_text(row.any_pvalue, ""),
+                "p, better at every": p_text(row.every_pvalue, ""),
+            }
+            for row in evaluation.across().itertuples()
+        ]
+        parts.append(rows)
     return parts
 
 
@@ -63,7 +114,7 @@ def _concentration(evaluation: Evaluation, best: Estimate | None) -> Section:
     if best is None or (linear := best.linear()) is None or not best.question.in_time:
         return ["There is no series of scores to show."]
     start, window, share = episode(linear.influence / best.standard_error, linear.overlap.horizon)
-    first, last = map(summary.date_text, linear.overlap.times[[start[0], start[0] + window - 1]])
+    first, last = map(date_text, linear.overlap.times[[start[0], start[0] + window - 1]])
     main, layout = evaluation.parts[0].tested, evaluation.parts[0].source.layout
     shown = list(summary.best_first(evaluation.rows[main], main)["model"][:6])
     by_fold = layout.fold is not None and not layout.folds and layout.prediction is None
@@ -112,7 +163,8 @@ def sections(evaluation: Evaluation) -> dict[str, Section]:
     rows = first.source.rows if isinstance(first.source.rows, Partition) else None
     dated = main.question.over == "time" and not main.question.of_folds
     return {
-        "Verdict": _verdict(evaluation, best),
+        "Verdict": _verdict(evaluation, best) + _expectation(evaluation, best),
+        "By horizon": _by_horizon(evaluation),
         "Data": _data(evaluation, best, rows if dated else None),
         "Method": [f"Variance method: {main.method or 'none applies'}.", *(_method(best) if best else [])],
         "Concentration in time": _concentration(evaluation, best),

@@ -12,15 +12,12 @@ from overlapstats.evaluation.source import Scores, Source
 from overlapstats.inference.estimate import Estimate
 from overlapstats.inference.flags import GLOSSARY
 from overlapstats.report.estimates import direction, interval_name
-from overlapstats.report.verdicts import quantity, verdict
-from overlapstats.support.output import digits, p_text, plain, text_table
+from overlapstats.report.live import winner_text
+from overlapstats.report.verdicts import chosen, quantity, verdict
+from overlapstats.support.output import date_text, digits, p_text, plain, text_table
 
 _MOST_ROWS = 10  # two tables of this many, with the verdict and the legend, fit on a screen
 _WIDTH = 110
-
-
-def date_text(time: object) -> str:
-    return str(time).removesuffix(" 00:00:00")
 
 
 def title(scores: Scores, estimate: Estimate) -> str:
@@ -114,10 +111,9 @@ def _wrapped(lines: list[str]) -> str:
 
 
 def as_text(evaluation: Evaluation) -> str:
-    parts, shown = (
-        [_wrapped([verdict(evaluation, each) for each in evaluation.parts]), _wrapped(data_lines(evaluation))],
-        [],
-    )
+    verdicts, best = [verdict(evaluation, each) for each in evaluation.parts], chosen(evaluation)
+    verdicts[1:1] = [winner_text(best)] if best else []
+    parts, shown = [_wrapped(verdicts), _wrapped(data_lines(evaluation))], []
     for each in evaluation.parts:
         for estimate in filter(None, (each.own, each.differences)):
             rows = best_first(evaluation.rows[estimate], estimate)
@@ -128,7 +124,10 @@ def as_text(evaluation: Evaluation) -> str:
 
 
 def breakdown_text(table: pd.DataFrame) -> str:
-    """The rows of `by` or `contrast`, for a terminal."""
+    """The rows of `by`, `contrast` or `across`, for a terminal."""
+    if "any_pvalue" in table:
+        tests = {name: table[name].map(lambda p: p_text(p, "")) for name in ("any_pvalue", "every_pvalue")}
+        return text_table(table.assign(**tests).to_dict("records"))
     rows = []
     for row in table.to_dict("records"):
         value, low, high = digits([row["value"], row["low"], row["high"]], row["standard_error"])

@@ -7,9 +7,11 @@ import numpy as np
 from overlapstats.evaluation import Evaluation
 from overlapstats.evaluation.source import Scores
 from overlapstats.inference.estimate import Estimate
+from overlapstats.multiple import Winner
 from overlapstats.report.estimates import assumption, figures_of, interval_name
 from overlapstats.support.inputs import Array
 from overlapstats.support.output import p_text, plain
+from overlapstats.variance import NoAnswer
 
 _MOST_NAMED = 4
 
@@ -134,3 +136,16 @@ def verdict(evaluation: Evaluation, scores: Scores) -> str:
         else _ranked(evaluation, scores, position)
     )
     return plain(" ".join([f"On {quantity(scores)}, {claim}.", *_cautions(evaluation, scores)]))
+
+
+def chosen(evaluation: Evaluation) -> Winner | None:
+    """The winner on the first metric, if there was a choice and it can be allowed for."""
+    scores = evaluation.parts[0]
+    candidates = scores.differences or scores.common
+    usable = candidates.has_series & (candidates.entries.standard_error > 0)
+    if candidates.question.higher_is_better is None or usable.sum() < (1 if evaluation.audit else 2):
+        return None
+    try:
+        return evaluation.winner()
+    except NoAnswer:  # a method with explicit settings may have answered on too few steps
+        return None

@@ -38,6 +38,10 @@ def p_text(pvalue: float, prefix: str = "p = ") -> str:
     return f"{prefix}{shown:#.2g}" if shown >= 1e-4 else f"{prefix}{shown:.1e}"
 
 
+def date_text(time: object) -> str:
+    return str(time).removesuffix(" 00:00:00")
+
+
 def cell_text(cell: Any) -> str:
     return "" if cell is None else plain(cell)
 

@@ -66,6 +66,8 @@ def _keys_of(layout: Layout) -> list[Hashable]:
 
 def check_repeats(frame: Frame, layout: Layout, step: Array | None) -> None:
     """Refuse rows that would count an outcome twice. `step` is each row's step, if that is known."""
+    if layout.time is None:  # without times, an entity's rows cannot be told apart
+        return
     if layout.entity:
         if step is not None and layout.end is None:
             entity, names = frame.codes(layout.entity)

@@ -24,11 +24,8 @@ EVIDENCE_FOR_SMALLER = (2.0, 3.5)
 # A score is one-sided if one extreme is within this many deviations of its mean while the other is beyond these,
 # or if one is this many times as far as the other. Symmetric scores with heavy tails are then left alone.
 NEAR_EXTREME, FAR_EXTREME, LOPSIDED = (1.9, 1.4), (1.3, 2.3), (2.0, 4.0)
-# A sample shows only part of a heavy tail's skewness. Beyond that of a squared normal it is scaled up, by this at most.
-SQUARED_NORMAL_SKEW, UNSEEN_SKEW = 2.8, 1.3
-
-# The share of that skewness that sets the long side's log scale. The drift below supplies the rest.
-SKEW_SHARE = 0.85
+# The share of its skewness that sets the long side's log scale. The drift below supplies the rest.
+SKEW_SHARE = 0.9
 
 # The prior probability that a loss's scale is stable. Lower values cover real losses better, and widen stable ones.
 STABLE_SCALE = 0.55
@@ -37,6 +34,10 @@ MEMORIES, DRIFT_ODDS = (0.3, 0.4, 0.47), (3, 10, 40, 150, 500, 2000, 7000, 27_00
 DRIFT_TERMS = 256  # with fewer cosine terms of the scale, stable and drifting losses are harder to tell apart
 MOST_DRIFT = 1.0  # on the log scale; the data cannot tell larger drifts apart
 GAP_DRIFT = 0.5  # the limits of a difference of losses grow by this many deviations of that drift
+# The next period's scale differs from the sample's by this times the root of that drift. The root is there because
+# real losses that look nearly stable in one window still move by the next.
+FUTURE_DRIFT = 0.85
+FUTURE_SKEW = 0.55  # the share of a loss's skew that is left to allow for, once that drift is
 
 # Two models that differ more also differ more noisily. The limit away from zero is stretched by up to half of
 # `min(sqrt(OUTWARD_STEPS / independent steps), MOST_OUTWARD)`.

@@ -15,7 +15,7 @@ _FEWEST_STEPS = 8
 _STABLE = ((0.0, 0.0), (0.6, 0.0), (0.5, 1.0), (0.5, 4.0))
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=192)
 def _shapes(count: int, share: float, memories: tuple[float, ...], odds: tuple[float, ...]) -> tuple[Array, Array]:
     """Each shape's precision of each term, and its odds of drift in the variance of the mean."""
     lag, power = np.arange(_GRID), 2 * np.array(memories)[:, None] + 1

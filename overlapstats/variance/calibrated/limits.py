@@ -82,10 +82,13 @@ class Limits(Skewed):
         return super().test(weaker, alternative)
 
 
-def limits_around(sample: Sample, error: Array, df: Array, name: str, lighter: Array | None) -> Spread:
+def limits_around(
+    sample: Sample, error: Array, df: Array, name: str, lighter: Array | None, ahead: bool = False
+) -> Spread:
     """The spread of scores with this standard error.
 
     `lighter` is how many times `df` the far tail may have. It is None for observations that are not in time order.
+    With `ahead`, the limits are for the score of later steps, whose scale may have moved on.
     """
     series, deviation, overlap = sample.influence, sample.deviation, sample.overlap
     below, above = (np.maximum(each / deviation, 1e-12) for each in (-series.min(axis=1), series.max(axis=1)))
@@ -103,7 +106,9 @@ def limits_around(sample: Sample, error: Array, df: Array, name: str, lighter: A
     is_loss = skewed * ramp(near, *constants.NEAR_EXTREME) * (gap == 0)
     if lighter is not None and len(rows := np.flatnonzero((is_loss > 0) | (gap != 0))):
         losses = np.abs(scores[rows] - np.where(gap == 0, floor, -gap)[rows, None]) / deviation[rows, None]
-        drift[rows] = scale_drift(losses, overlap.horizon) * np.where(gap == 0, is_loss, 1)[rows]
+        found = scale_drift(losses, overlap.horizon)
+        found = constants.FUTURE_DRIFT * np.sqrt(found) if ahead else found
+        drift[rows] = found * np.where(gap == 0, is_loss, 1)[rows]
     # On the log scale of that measure, a loss's drift adds to its sampling error.
     t, relative = -special.stdtrit(df, _EDGE), error / np.maximum(np.abs(floor), 1e-12 * deviation)
     scale = np.hypot(1, _Z * drift * (gap == 0) / (t * relative))
@@ -119,14 +124,14 @@ def limits_around(sample: Sample, error: Array, df: Array, name: str, lighter: A
         scale,
         flags={"drifting-scale": np.maximum(scale, 1 + growth_of_gap) > _WORTH_A_FLAG},
         side=side,
-        growth=growth,
+        growth=growth * (constants.FUTURE_SKEW if ahead else 1),
         shrink=shrink,
         tail_df=df * (1 if lighter is None else lighter) ** (1 - mild) * constants.SKEWED_TAIL**mild,
         growth_of_gap=growth_of_gap,
         gap=gap,
-        outward=reach * gap * error / (gap**2 + error**2),
+        outward=0.0 if ahead else reach * gap * error / (gap**2 + error**2),
         bias=0.0 if sample.bias is None else sample.bias,
-        extremes=(lowest, highest) if overlap.n >= _FEWEST_FOR_RANGE else None,
+        extremes=(lowest, highest) if overlap.n >= _FEWEST_FOR_RANGE and not ahead else None,
         effect=sample.effect,
         root=sample.root,
     )

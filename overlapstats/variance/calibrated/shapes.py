@@ -84,7 +84,7 @@ def _mix(first: Array, second: Array, odds: Any) -> Array:
     return np.reshape((first[:, None, None] + odds * second[:, None]) / (1 + odds), (-1, first.shape[1]))
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=192)
 def _shapes(n: int, h: float, count: int) -> Shapes:
     lag = np.arange(n)
 

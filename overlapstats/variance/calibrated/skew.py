@@ -56,5 +56,5 @@ def log_growth(size: Array | float, error: Array, overlap: Overlap) -> Array:
 
     It is at most that of a count of one event, the most skewed that a mean can be.
     """
-    seen = constants.SKEW_SHARE * size * np.clip(size / constants.SQUARED_NORMAL_SKEW, 1, constants.UNSEEN_SKEW)
+    seen = constants.SKEW_SHARE * size
     return np.asarray(np.clip(seen * error + ramp(size, 0, 0.5) / overlap.independent, NO_GROWTH, 1))

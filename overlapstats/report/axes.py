@@ -1,0 +1,54 @@
+"""What the plots share: axes, colours, and users' names as literal text."""
+
+from os.path import commonprefix
+from typing import Any, TypeAlias
+
+from overlapstats.inference import Estimate
+from overlapstats.support.output import plain
+
+Axes: TypeAlias = Any  # Matplotlib's, which is imported only when a plot is drawn
+
+BLUE, ORANGE, GREY = "#0072b2", "#e69f00", "#777777"
+
+
+def new_axes(ax: Axes, title: str, xlabel: str = "", ylabel: str = "") -> Any:
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        ax = plt.subplots(layout="constrained")[1]
+    ax.set(xlabel=xlabel, ylabel=ylabel)
+    ax.set_title(title, loc="left")
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def as_text(name: Any, width: int = 36) -> str:
+    """A user's name as literal text, shortened in the middle."""
+    text = plain(name)
+    text = text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"
+    return (" " * text.startswith("_") + text).replace("$", r"\$")  # legends hide a leading underscore
+
+
+def distinct_names(names: list[Any], width: int) -> list[str]:
+    """Several names as text. Long ones that begin alike lose the start and end they share, to stay distinct."""
+    texts, shown = [str(name) for name in names], []
+    for text in texts:
+        alike = {other for other in texts if other[: width // 2] == text[: width // 2] and len(other) > width}
+        if len(alike) > 1 and text in alike:
+            head, tail = (max(len(commonprefix([each[::way] for each in alike])) - 8, 0) for way in (1, -1))
+            text = "…" * bool(head) + text[head : len(text) - tail] + "…" * bool(tail)
+        shown.append(as_text(text, width))
+    return shown
+
+
+def quantity_of(estimate: Estimate) -> str:
+    question = estimate.question
+    against = f" {'over' if question.against == 'ratio' else 'minus'} {as_text(estimate.entries.baseline[0], 24)}"
+    return as_text(question.metric.name) + (against if question.paired else "")
+
+
+def date_axis(ax: Axes, dated: bool) -> None:
+    if dated:
+        from matplotlib.dates import ConciseDateFormatter
+
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))

@@ -1,0 +1,113 @@
+"""Coverage on real histories. A backtest is a random window, and the truth is the score over the whole history."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+import overlapstats as ovs
+from validation import histories
+from validation.harness import seeded
+from validation.methods import DEFAULT, OURS, PEERS
+
+KINDS = {"signed": "signed scores", "level": "loss levels", "difference": "loss differences", "tie": "exact ties"}
+SOURCES = {"tuning": histories.tuning, "held out": histories.held_out}
+
+
+def _estimate(task, rows, columns):
+    """Each window is a column of one call. A loss gets the same interval from `mean` as from `score` or `compare`."""
+    if task.baseline is None:
+        return ovs.mean(task.scores[rows, columns], horizon=task.horizon)
+    loss, y = histories.LOSSES[task.metric], task.y[rows, columns]
+    own, other = (np.maximum(loss(y, each[rows, columns]), 0) for each in (task.prediction, task.baseline))
+    return ovs.mean(own, baseline=other, horizon=task.horizon)
+
+
+def _judged(limits, truth, errors, columns):
+    """Width is the median over that of an oracle which knows the `errors` of every window."""
+    (low, high), oracle = limits, np.diff(np.quantile(errors, [0.025, 0.975], axis=0), axis=0)[0]
+    return {
+        "coverage": 100 * np.mean((low <= truth) & (truth <= high)),
+        "width": np.nanmedian((high - low) / oracle[columns]),
+        "found": 100 * np.mean(np.where(truth > 0, low > 0, high < 0)),
+    }
+
+
+def cell(source, history, task, n, windows, methods):
+    rng, scores, steps = seeded("real", history, task.kind, task.name, task.horizon, n), task.scores, n // 2
+    means, truth = histories.ahead(scores, n) / n, scores.mean(axis=0)
+    case = {"source": source, "history": history, "kind": task.kind, "task": task.name, "n": n, "h": task.horizon}
+
+    def draw(length):
+        starts, columns = rng.integers(length, size=windows), rng.integers(scores.shape[1], size=windows)
+        return starts, (starts + np.arange(n)[:, None]) % len(scores), columns
+
+    _, rows, columns = draw(len(scores))
+    estimate = _estimate(task, rows, columns)
+    limits = {DEFAULT: (estimate.low, estimate.high)}
+    with warnings.catch_warnings(action="ignore"):
+        limits |= {name: (OURS | PEERS)[name](scores[rows, columns], task.horizon) for name in methods}
+    found = [case | {"method": name} | _judged(each, truth[columns], means, columns) for name, each in limits.items()]
+    later = np.roll(histories.ahead(scores, steps) / steps, -n - task.horizon, axis=0)
+    starts, rows, columns = draw(length := len(scores) - n - task.horizon - steps)
+    predicted = _estimate(task, rows, columns).prediction_interval(steps)
+    return [
+        *found,
+        case | {"method": "future"} | _judged(predicted, later[starts, columns], (means - later)[:length], columns),
+    ]
+
+
+def _summary(cells, by):
+    def text(group):
+        return f"{group.coverage.mean():.1f} ({group.width.median():.2f})"
+
+    table = cells.groupby([by, "kind"], sort=False)[["coverage", "width"]].apply(text).unstack(sort=False)
+    return table.reindex(index=cells[by].unique(), columns=list(KINDS)).rename(columns=KINDS).reset_index()
+
+
+def plot(cells):
+    from matplotlib.figure import Figure
+
+    figure, names = Figure((9, 3.6), layout="constrained"), list(cells.method.unique())
+    for ax, (kind, title) in zip(figure.subplots(1, len(KINDS), sharey=True), KINDS.items(), strict=True):
+        for row, name in enumerate(names):
+            coverage = cells.coverage[(cells.method == name) & (cells.kind == kind)]
+            colour = "#0072b2" if name == DEFAULT else "#888888"
+            ax.plot(
+                coverage, row + np.linspace(-0.25, 0.25, len(coverage)), "o", markersize=2.5, alpha=0.5, color=colour
+            )
+            ax.plot(coverage.mean(), row, "|", markersize=22, color="black")
+        ax.axvline(95, color="#d55e00", linewidth=1)
+        ax.set(title=title, xlim=(0, 102), ylim=(len(names) - 0.5, -0.5))
+        ax.set_yticks(range(len(names)), names)
+        ax.spines[["top", "right"]].set_visible(False)
+    figure.supxlabel(
+        "coverage of a 95% interval on real histories, per cent; a dot per task, a bar at their mean", size=10
+    )
+    return figure
+
+
+def study(run):
+    methods = (
+        [] if run.quick else ["skfolio fixed-b", "arch prewhitened QS", "statsmodels Diebold-Mariano", "Independent()"]
+    )
+    cases = [
+        (source, history, task, n, run.reps(150, 30), methods)
+        for source, each in SOURCES.items()
+        for history, tasks in each()
+        for task in tasks
+        for n in task.sizes[: 1 if run.quick else None]
+    ]
+    cells = pd.DataFrame([row for rows in run.map(cell, cases) for row in rows])
+    run.keep("real", cells)
+    future, now = cells[cells.method == "future"], cells[cells.method != "future"]
+    run.draw("real", plot, now)
+    own = now[now.method == DEFAULT]
+    found = now[now.kind == "difference"].groupby("method", sort=False).found.mean().map("{:.1f}".format)
+    weakest = own.nsmallest(8, "coverage").round({"coverage": 0, "width": 2})
+    return {
+        "real": _summary(now, "method").assign(**{"differences found": found.to_numpy()}),
+        "real-sources": _summary(own, "source"),
+        "real-weakest": weakest[["history", "task", "kind", "n", "h", "coverage", "width"]],
+        "future": _summary(future, "source"),
+    }

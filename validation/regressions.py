@@ -1,0 +1,106 @@
+"""False rejections of true nulls: slopes, joint tests, contrasts, hit rates and comparisons across series."""
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+
+import overlapstats as ovs
+from validation.harness import per_cent, seeded
+from validation.scenarios import ar1, garch_label, label, moving_sum, slow_signal
+
+BURN_IN = 400
+
+
+def predictive(rng, n, h, persistence, feedback):
+    """A predictor whose shocks correlate `feedback` with the returns, and the next h returns, which it cannot predict."""
+    shocks = rng.standard_normal(BURN_IN + n + h)
+    own = feedback * shocks + np.sqrt(1 - feedback**2) * rng.standard_normal(len(shocks))
+    return moving_sum(shocks[BURN_IN + 1 :], h), lfilter([1], [1, -persistence], own)[BURN_IN : BURN_IN + n]
+
+
+def slope_case(n, h, persistence, feedback, reps):
+    rng, newey_west, rows = seeded("slope", n, h, persistence, feedback), ovs.NeweyWest(h, critical_values="normal"), []
+    for _ in range(reps):
+        y, x = predictive(rng, n, h, persistence, feedback)
+        found = ovs.regress(y, x, horizon=h)
+        others = [ovs.score(y, x, name, horizon=h).pvalue for name in ("pearson", "spearman", "hit_rate")]
+        rows.append(
+            [
+                found.pvalue[1],
+                found.joint_test().pvalue,
+                *others,
+                ovs.regress(y, x, horizon=h, method=newey_west).pvalue[1],
+            ]
+        )
+    names = ["slope", "joint test", "pearson", "spearman", "hit rate", "Newey-West slope"]
+    rates = dict(zip(names, map(per_cent, np.transpose(rows) <= 0.05), strict=True))
+    return {"n, h": f"{n}, {h}", "persistence": persistence, "feedback": feedback} | rates
+
+
+def _joint(rng, count):
+    return (
+        ovs.regress(garch_label(rng, 400, 20, 1)[:, 0], slow_signal(rng, 400, 20, count), horizon=20)
+        .joint_test()
+        .pvalue
+    )
+
+
+def _mincer_zarnowitz(rng):
+    forecast = 3 + ar1(rng, 100, 1, 0.9)[:, 0]
+    return ovs.regress(forecast + label(rng, 100, 4, 1)[:, 0], forecast, horizon=4).joint_test([0, 1]).pvalue
+
+
+def _panel(rng, per_date):
+    """Fifteen assets that load on one shock in proportion to a persistent characteristic."""
+    x = rng.standard_normal(15) + 0.5 * slow_signal(rng, 250, 10, 15)
+    y = x * label(rng, 250, 10, 1) + label(rng, 250, 10, 15)
+    return ovs.regress(pd.DataFrame(y), pd.DataFrame(x), horizon=10, per_date=per_date).pvalue[1]
+
+
+def _contrast(rng, kind):
+    step, side = np.arange(500).repeat(2), np.tile([0, 1], 500)
+    group = {"periods": step // 350, "regimes": (slow_signal(rng, 500, 10, 1) > 0)[step, 0], "sectors": side}[kind]
+    frame = {"date": step, "score": (label(rng, 500, 10, 2) + label(rng, 500, 10, 1)).ravel(), "group": group}
+    return ovs.evaluate(frame, y=None, horizon=10, models="score").contrast("group")["pvalue"].item()
+
+
+def _across_series(rng, count):
+    size = rng.lognormal(0, 0.7, count).repeat(6)
+    frame = {
+        "id": np.arange(count).repeat(6),
+        "y": 0.0,
+        **{name: size * rng.standard_normal(6 * count) for name in "ab"},
+    }
+    return ovs.evaluate(frame, entity="id", baseline="b", metrics="mae", over="entity").differences["mae"].pvalue[0]
+
+
+OTHERS = {
+    "joint test of 3 coefficients, 20 independent steps": lambda rng: _joint(rng, 2),
+    "joint test of 6 coefficients, 20 independent steps": lambda rng: _joint(rng, 5),
+    "Mincer-Zarnowitz, 25 independent steps": _mincer_zarnowitz,
+    "pooled panel slope": lambda rng: _panel(rng, False),
+    "Fama-MacBeth slope": lambda rng: _panel(rng, True),
+    **{
+        f"contrast of {kind}": lambda rng, kind=kind: _contrast(rng, kind) for kind in ("periods", "regimes", "sectors")
+    },
+    **{f"across {count} series": lambda rng, count=count: _across_series(rng, count) for count in (25, 150)},
+}
+
+
+def other_case(name, reps):
+    rng = seeded("nulls", name)
+    return {"test": name, "false rejections": per_cent([OTHERS[name](rng) <= 0.05 for _ in range(reps)])}
+
+
+def study(run):
+    slopes = [
+        (600, 12, 0.98, 0),
+        (240, 12, 0.9, 0),
+        (600, 12, 0.99, -0.95),
+        (1200, 60, 0.98, -0.9),
+        (120, 1, 0.97, -0.9),
+    ]
+    return {
+        "slopes": pd.DataFrame(run.map(slope_case, [(*case, run.reps(2000, 40)) for case in slopes])),
+        "nulls": pd.DataFrame(run.map(other_case, [(name, run.reps(1500, 30)) for name in OTHERS])),
+    }
