@@ -40,7 +40,9 @@ def cell(source, history, task, n, windows, methods):
 
     def draw(length):
         starts, columns = rng.integers(length, size=windows), rng.integers(scores.shape[1], size=windows)
-        return starts, (starts + np.arange(n)[:, None]) % len(scores), columns
+        rows = (starts + np.arange(n)[:, None]) % len(scores)
+        varies = np.ptp(scores[rows, columns], axis=0) > 1e-9 * scores.std()  # a constant window gets no interval
+        return starts[varies], rows[:, varies], columns[varies]
 
     _, rows, columns = draw(len(scores))
     estimate = _estimate(task, rows, columns)

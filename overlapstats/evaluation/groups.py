@@ -91,11 +91,12 @@ def across_table(parts: list[Scores]) -> pd.DataFrame:
         entries = estimate.entries
         better = (entries.value - entries.null) * question.sign > 0
         one_sided = np.where(better, entries.pvalue / 2, 1 - entries.pvalue / 2)
+        one_sided[entries.value == entries.null] = 1  # as a naive and a seasonal forecast are, one season ahead
         somewhere = np.where(better, adjusted[estimate].pvalues, 1 + 0 * entries.pvalue)
         for position in np.unique(entries.position):
             mine = entries.position == position
             # To win everywhere is to win in the weakest group, which needs no adjustment for their number.
-            everywhere = np.max(one_sided[mine & (entries.n > 0)], initial=0) if mine.any() else np.nan
+            everywhere = np.max(one_sided[mine & (entries.n > 0)], initial=0)
             rows.append(
                 {
                     "model": entries.name[mine][0],

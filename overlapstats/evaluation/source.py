@@ -89,7 +89,11 @@ class Source:
         self._readings = {key: self._reading(metric, classes) for key, metric in task.metrics.items()}
         scales = None
         if scaled := [metric for metric in task.metrics.values() if metric.scale_power]:
-            names = {"y": [layout.y], "time": [layout.end, layout.time], "entity": list(layout.entity)}
+            names = {
+                "y": [layout.y],
+                "time": [layout.known_end or layout.end, layout.time],
+                "entity": list(layout.entity),
+            }
             scales = Scales.of(settings.train, settings.seasonality, scaled[0], names)
         whole = Whole(settings.omit, settings.calendar, scales)
         self.rows: Partition | OnCluster = (

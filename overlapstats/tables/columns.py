@@ -176,8 +176,9 @@ def choose_models(frame: Frame, layout: Layout) -> Layout:
     used = {key for each in models.values() for key in (each.point, *(each.others or {}).values())}
     unused = tuple(name for name in free if name not in used and not _INDEX.fullmatch(key_of(name)))
     empty = frozenset(name for name, each in models.items() if not long and not _has_values(frame, each))
+    passed = [str(name) for name in unused if layout.outcome is None or name not in layout.unused]
     layout = replace(layout, models=models, unused=unused, empty=empty)
-    if not unused or layout.chosen is not None:
+    if not passed or layout.chosen is not None:
         return layout
-    more = f" and {len(unused) - 6} more" if len(unused) > 6 else ""
-    return layout.noted(f"not taken as models: {', '.join(map(str, unused[:6]))}{more}")
+    more = f" and {len(passed) - 6} more" if len(passed) > 6 else ""
+    return layout.noted(f"not taken as models: {', '.join(passed[:6])}{more}")

@@ -27,6 +27,7 @@ class Layout:
         models: Each model's columns.
         kind: Whether `quantile_column` tells "quantiles" or "draws" apart.
         known_at: The column of real decision times, if `time` had to be shifted.
+        known_end: That of the real ends.
         own_steps: Each distinct start is one step, even if the times are integers.
         forecasts: The table is a forecasting library's, so a bare column is a point forecast and nothing else.
         default_metric: The metric to use if none is named.
@@ -54,6 +55,7 @@ class Layout:
     models: Mapping[Hashable, Outputs] = field(default_factory=dict)
     kind: str = "quantiles"
     known_at: Hashable = None
+    known_end: Hashable = None
     own_steps: bool = False
     forecasts: bool = False
     default_metric: str = "mse"
@@ -75,7 +77,7 @@ class Layout:
     @property
     def roles(self) -> list[Hashable]:
         """The columns that have a role other than a model's."""
-        named = (self.y, self.time, self.end, self.known_at, self.weights, *self.entity, *self.clusters)
+        named = (self.y, self.time, self.end, self.known_at, self.known_end, self.weights, *self.entity, *self.clusters)
         stacked = (self.model_column, self.prediction, self.quantile_column)
         return [name for name in dict.fromkeys(named + stacked) if name is not None]
 

@@ -36,6 +36,7 @@ class Sample:
         effect: The score less its null.
         bias: The likely bias of the score in a sample of this size.
         root: The score, if it is the square root of a mean.
+        may_be_loss: False for a correlation, a Sharpe ratio or a coefficient, which has no scale that could drift.
     """
 
     influence: Array
@@ -49,6 +50,7 @@ class Sample:
     effect: Array | None = None
     bias: Array | None = None
     root: Array | None = None
+    may_be_loss: bool = True
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,9 @@ def test_plots_take_and_return_axes(found, panel):
     subjects = dict.fromkeys(["intervals", "cumulative", "autocorrelation", "bandwidth"], estimate)
     subjects |= {"live": labels, "folds": found.by("fold"), "pvalues": found.to_frame()}
     subjects["splits"] = ovs.audit_splitter(labels, ovs.PurgedKFold(labels=labels))
+    limits = {f"good-{side}-80": panel.good + shift for side, shift in (("lo", -2), ("hi", 2))}
+    backtest = ovs.evaluate(panel.assign(**limits), end="end", entity="asset", models="good", metrics="coverage:80")
+    subjects |= {"coverage": backtest, "horizons": backtest, "monitor": ovs.monitor(next(iter(estimate)))}
     axes = {name: Figure().subplots() for name in ovs.plots.__all__}
     for name, ax in axes.items():
         assert getattr(ovs.plots, name)(subjects[name], ax) is ax

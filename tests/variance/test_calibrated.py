@@ -104,3 +104,11 @@ def test_a_skewed_interval_inverts_its_test(rng, sign):
     found = ovs.mean(x, horizon=10, confidence_level=0.99)
     assert sign * (found.high + found.low - 2 * found.value) > found.standard_error
     assert [ovs.mean(x - limit, horizon=10).pvalue for limit in (found.low, found.high)] == pytest.approx([0.01] * 2)
+
+
+@pytest.mark.parametrize(("n", "horizon"), [(150, 5), (300, 5), (600, 20)])
+@pytest.mark.parametrize("power", [1, 2])
+def test_fresh_noise_in_a_loss_is_not_taken_for_drift(rng, n, horizon, power):
+    losses = np.abs(rng.normal(size=(n, 400))) ** power
+    found = ovs.mean(losses, horizon=horizon)
+    assert np.quantile(found.high - found.low, 0.9) < 2.3 * 3.92 * losses.mean(axis=0).std()

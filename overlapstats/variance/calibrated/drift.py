@@ -44,10 +44,11 @@ def scale_drift(losses: Array, horizon: float) -> Array:
     n = losses.shape[1]
     if n < _FEWEST_STEPS:
         return np.zeros(len(losses))
-    if horizon <= 2:  # a cube root tames the outliers that would hide the drift
-        return np.asarray(np.minimum(3 * _drift_of(np.cbrt(losses), 0.0), constants.MOST_DRIFT))
-    # An overlapping loss's changes follow its scale with about one independent value a step, once the loss is made
-    # linear in the error. In the wrong power they follow the loss itself, so the smaller drift is the true one.
-    share = round(horizon / n, 4)
-    linear, squared = (_drift_of(np.cbrt(np.diff(each, axis=1) ** 2), share) for each in (losses, np.sqrt(losses)))
-    return np.asarray(np.minimum(np.minimum(1.5 * linear, 3 * squared), constants.MOST_DRIFT))
+    drift = 3 * _drift_of(np.cbrt(losses), 0.0)  # a cube root tames the outliers that would hide the drift
+    if horizon > 2:
+        # Overlap looks like drift in that figure. But such a loss's changes follow its scale with about one
+        # independent value a step, once it is linear in the error. Each wrong reading overstates, so take the least.
+        share = round(horizon / n, 4)
+        linear, squared = (_drift_of(np.cbrt(np.diff(each) ** 2), share) for each in (losses, np.sqrt(losses)))
+        drift = np.minimum(drift, np.minimum(1.5 * linear, 3 * squared))
+    return np.asarray(np.minimum(drift, constants.MOST_DRIFT))

@@ -103,7 +103,7 @@ def limits_around(
     # A score that hugs one extreme is a loss, measured from there. A difference of losses is measured from zero.
     gap = np.zeros(len(series)) if sample.gap is None else sample.gap
     skewed = one_sided * ramp(size, 0, 0.5)
-    is_loss = skewed * ramp(near, *constants.NEAR_EXTREME) * (gap == 0)
+    is_loss = skewed * ramp(near, *constants.NEAR_EXTREME) * (gap == 0) * sample.may_be_loss
     if lighter is not None and len(rows := np.flatnonzero((is_loss > 0) | (gap != 0))):
         losses = np.abs(scores[rows] - np.where(gap == 0, floor, -gap)[rows, None]) / deviation[rows, None]
         found = scale_drift(losses, overlap.horizon)

@@ -1,0 +1,89 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings, strategies as st
+
+import overlapstats as ovs
+from validation.scenarios import label
+
+
+def test_the_winner_matches_another_implementation_of_the_hybrid_interval():
+    """multiple-inference 1.2.0 on five independent scores of 0 to 4. Its projection bound is simulated."""
+    scores = np.cos(np.pi * np.outer(np.arange(4096) + 0.5, range(1, 6)) / 4096) * np.sqrt(2 * 4096) + np.arange(5)
+    found = ovs.winner(ovs.mean(scores, horizon=1, method=ovs.NeweyWest(lags=0)))
+    assert (found.name, found.raw.value) == (4, pytest.approx(4))
+    assert (found.low, found.value, found.high) == pytest.approx((0.890, 3.687, 5.933), abs=0.01)
+
+
+def test_a_clear_winner_keeps_its_interval_and_a_loss_is_mirrored(rng):
+    scores = label(rng, 800, 5, 20) + np.r_[2, np.zeros(19)]
+    found = ovs.winner(ovs.mean(scores, horizon=5))
+    assert found.high - found.low < 1.15 * (found.raw.high - found.raw.low)
+    mirrored = ovs.winner(ovs.mean(-scores, horizon=5), higher_is_better=False)
+    assert (mirrored.low, mirrored.high) == pytest.approx((-found.high, -found.low))
+
+
+def test_trials_without_scores_widen_a_familys_winner(rng, tmp_path):
+    estimate = ovs.mean(label(rng, 800, 5, 5) + np.r_[0.25, np.zeros(4)], horizon=5)
+    with ovs.Ledger(tmp_path / "l.db") as ledger:
+        family = ledger.family("f")
+        for each in estimate:
+            family.record(str(each.names[0]), each)
+        alone = family.winner()
+        for trial in range(200):
+            family.record(f"other {trial}", 0.5)
+        assert family.winner().low < alone.low == pytest.approx(ovs.winner(estimate).low, abs=0.01)
+
+
+def test_a_prediction_interval_adds_the_future_periods_own_error(rng):
+    found = ovs.mean(rng.normal(size=4000), horizon=1, method=ovs.Independent())
+    low, high = found.prediction_interval(1000)
+    assert (high - low) / (found.high - found.low) == pytest.approx(np.sqrt(1 + 4000 / 1000), rel=0.002)
+    with pytest.raises(ValueError, match="steps"):
+        found.prediction_interval(0)
+
+
+@pytest.mark.parametrize("metric", ["mse", "rmse", "r2", "pearson", "rank_ic", "hit_rate", "icir"])
+def test_every_metric_has_a_prediction_interval_that_shrinks_towards_its_own(panel, metric):
+    labels = ovs.Labels(panel.date, horizon=5)
+    estimates = [ovs.score(panel.y, panel.good, metric, labels=labels, **({"baseline": 0} if metric == "r2" else {}))]
+    if metric in ("mse", "rmse"):
+        estimates += [ovs.compare(panel.y, panel.good, 0, metric, labels=labels, relative=flag) for flag in (0, 1)]
+    for found in estimates:
+        (low, high), (near_low, near_high) = found.prediction_interval(50), found.prediction_interval(5000)
+        assert low < near_low < found.value < near_high < high
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 1000), st.integers(100, 500), st.sampled_from([None, 600]), st.sampled_from(["mse", "rmse"]))
+def test_more_data_never_changes_an_earlier_look(seed, steps, planned, metric):
+    y, a, b = label(np.random.default_rng(seed), 600, 5, 3).T
+    early, late = (
+        ovs.monitor(ovs.compare(y[:n], a[:n], b[:n], metric, horizon=5), planned_steps=planned).to_frame()
+        for n in (steps, 600)
+    )
+    assert len(early) > 10
+    pd.testing.assert_frame_equal(early, late.iloc[: len(early)], rtol=1e-7)
+
+
+def test_a_look_is_dated_by_when_its_labels_matured(rng):
+    found = ovs.monitor(ovs.mean(label(rng, 300, 10, 1)[:, 0], labels=ovs.Labels(np.arange(300), horizon=10)))
+    looks = found.to_frame()
+    assert (looks.time == looks.steps - 1 + 10).all()
+
+
+def test_a_monitor_decides_and_is_held_against_its_backtest(rng):
+    backtest, live = (ovs.mean(label(rng, 500, 5, 1)[:, 0] + shift, horizon=5) for shift in (0, 1))
+    found = ovs.monitor(live, backtest=backtest)
+    assert found.decided_at is not None and found.left_range
+    quiet = ovs.monitor(backtest, backtest=backtest)
+    assert quiet.decided_at is None and not quiet.left_range
+
+
+def test_a_ledger_counts_a_monitor_once(rng, tmp_path):
+    scores = label(rng, 400, 5, 1)[:, 0] + 1
+    with ovs.Ledger(tmp_path / "l.db") as ledger:
+        for steps in (60, 100, 200, 400, 400):
+            ledger.family("f").record("live", ovs.monitor(ovs.mean(scores[:steps], horizon=5)))
+        audit = ledger.family("f").audit()
+    assert audit.n_trials == 1 and "1 of 1" in repr(audit)
