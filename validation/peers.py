@@ -8,6 +8,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import overlapstats as ovs
+from validation import tables
 from validation.harness import seeded
 from validation.methods import skfolio_fixed_b
 from validation.scenarios import label
@@ -106,6 +107,7 @@ def default():
 
 
 JOBS = {
+    **tables.JOBS,
     "Circular bootstrap, 5,000 steps, 9,999 draws": (bootstrap, "circular"),
     "Stationary bootstrap, the same": (bootstrap, "stationary"),
     "Newey-West, 2,500 x 2,000 columns, 40 lags": (newey_west, 2500, 2000, 40),

@@ -43,7 +43,7 @@ class Data:
         columns = self.columns[role]
         values = columns.block(models, rows)
         with np.errstate(over="ignore", invalid="ignore"):
-            if np.isfinite(np.vdot(values, values)):
+            if np.isfinite(np.vdot(values, values) if values.ndim == 2 else (values @ np.ones(values.shape[2])).sum()):
                 return values, None
         outputs = tuple(range(2, values.ndim))
         finite = np.asarray(np.isfinite(values).all(axis=outputs))

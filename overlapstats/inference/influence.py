@@ -149,6 +149,7 @@ def sample_of(question: Question, linear: Linear) -> tuple[Sample, Array]:
         effect=None if question.null is None else value - question.null / unit,
         bias=None if linear.bias is None else linear.bias / unit,
         root=value if question.power == 2 else None,
-        may_be_loss=question.entry != "coefficient" and (question.metric.no_skill is None or not question.metric.fitted),
+        may_be_loss=question.entry != "coefficient"
+        and (question.metric.no_skill is None or not question.metric.fitted),
     )
     return sample, unit

@@ -59,9 +59,23 @@ def find_steps(start: Array, clock: Clock, calendar: Any) -> tuple[Clock, Array]
     return replace(clock, steps=steps), np.searchsorted(steps, times)[codes]
 
 
+def _is_unbroken(step: Array, entity: Array) -> bool:
+    """Whether a grid, if a small one will do, shows that no entity misses a step between its first and last."""
+    first, width = int(step.min()), int(entity.max()) + 1
+    if (height := int(step.max()) - first + 1) * width > 8 * len(step):
+        return False
+    cells = step - first
+    cells *= width
+    cells += entity
+    grid = np.zeros((height, width), bool)
+    grid.ravel()[cells] = True
+    grid = grid[grid.any(axis=1)]
+    return bool(grid.all() or ((grid[1:] > grid[:-1]).sum(axis=0) + grid[0]).max() <= 1)
+
+
 def own_stops(step: Array, entity: Array | None, horizon: int, occupied: Array | None = None) -> Array:
     """The step `horizon` later, skipping those at which other entities have a row and this one has none."""
-    if entity is None:
+    if entity is None or (occupied is None and _is_unbroken(step, entity)):
         return step + horizon
     occupied, rank = distinct(step) if occupied is None else (occupied, np.searchsorted(occupied, step))
     keys, codes = distinct(entity.astype(np.int64) * len(occupied) + rank)

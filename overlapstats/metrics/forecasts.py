@@ -46,12 +46,9 @@ def _quantiles(rows: Rows) -> tuple[Array, Array]:
     """The (models, rows, quantiles) forecasts and their levels."""
     assert rows.levels is not None
     forecasts = rows.prediction.reshape(*rows.prediction.shape[:2], -1)
-    # One comparison along the flat array is several times faster than one for each short row.
-    flat, count = forecasts.reshape(-1), len(rows.levels)
-    falls = flat[1:] < flat[:-1]
-    falls[count - 1 :: count] = False
+    falls = forecasts[..., 1:] < forecasts[..., :-1]
     if falls.any():
-        model, row, level = np.unravel_index(falls.argmax(), forecasts.shape)
+        model, row, level = np.unravel_index(falls.argmax(), falls.shape)
         (low, high), (first, second) = forecasts[model, row, level : level + 2], rows.levels[level : level + 2]
         raise BadRow(
             f"The quantiles are crossed at {{where}}: level {first:g} is {low:g}, above the {high:g} of level "

@@ -106,7 +106,8 @@ class Columns:
                 out[...] = column[order]
             return block
         if len(part) == 1:
-            return np.ascontiguousarray(part[0][None, rows])
+            view: Array = part[0][None, rows]
+            return view if view.ndim > 2 else np.ascontiguousarray(view)  # several outputs serve in either layout
         if isinstance(part, list):
             return np.array([column[rows] for column in part])
         source = part[:, rows]

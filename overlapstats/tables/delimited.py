@@ -157,7 +157,7 @@ def read_delimited(source: str | bytes, dialect: Dialect, is_text: Callable[[str
                 names=names,
                 skiprows=line,
                 index_col=False,
-                dtype=dict.fromkeys(text, "category"),
+                dtype=dict.fromkeys(text, str),
                 skipinitialspace=True,
                 skip_blank_lines=False,
                 keep_default_na=False,  # NA is a ticker

@@ -21,9 +21,12 @@ def _row_keys(frame: Frame, names: list[Hashable]) -> tuple[int, Array]:
     count, keys = 1, np.zeros(frame.n_rows, np.int64)
     for name in names:
         codes, values = frame.codes([name])
-        kinds, keys = distinct(keys * (len(values) + 1) + codes + 1)
-        count = len(kinds)
-    return count, keys
+        if (count := count * (len(values) + 1)) >= 2**62:  # renumber before the keys overflow
+            kinds, keys = distinct(keys)
+            count = len(kinds) * (len(values) + 1)
+        keys = keys * (len(values) + 1) + codes + 1
+    kinds, keys = distinct(keys)
+    return len(kinds), keys
 
 
 def _remedy(name: Hashable) -> str:

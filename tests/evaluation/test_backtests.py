@@ -14,7 +14,9 @@ def backtest(series=12, cutoffs=60, steps=3, stagger=0):
     owner, cutoff, step = (each.ravel() for each in np.mgrid[:series, 19 : 19 + cutoffs, 1 : steps + 1])
     y, naive = walks[owner, cutoff + step], walks[owner, cutoff]
     table = pd.DataFrame({"unique_id": owner, "cutoff": cutoff + stagger * owner, "y": y, "naive": naive})
-    table = table.assign(ds=table.cutoff + step, always=(y + naive) / 2 + np.sin(y * 99) / 9, early=np.where(step == 1, y * 1.001, naive))
+    table = table.assign(
+        ds=table.cutoff + step, always=(y + naive) / 2 + np.sin(y * 99) / 9, early=np.where(step == 1, y * 1.001, naive)
+    )
     limits = {
         f"{name}-{side}-80": table[name] + sign * 1.28 * step**0.5
         for name in ("naive", "always", "early")

@@ -8,9 +8,13 @@ from validation.scenarios import label
 
 
 def test_the_winner_matches_another_implementation_of_the_hybrid_interval():
-    """multiple-inference 1.2.0 on five independent scores of 0 to 4. Its projection bound is simulated."""
+    """multiple-inference 1.2.0 on five independent scores of 0 to 4. Its quantiles leave out the bound's 0.5%."""
     scores = np.cos(np.pi * np.outer(np.arange(4096) + 0.5, range(1, 6)) / 4096) * np.sqrt(2 * 4096) + np.arange(5)
-    found = ovs.winner(ovs.mean(scores, horizon=1, method=ovs.NeweyWest(lags=0)))
+    found = ovs.winner(
+        ovs.mean(
+            scores, horizon=1, method=ovs.NeweyWest(lags=0, critical_values="normal"), confidence_level=0.95 * 0.995
+        )
+    )
     assert (found.name, found.raw.value) == (4, pytest.approx(4))
     assert (found.low, found.value, found.high) == pytest.approx((0.890, 3.687, 5.933), abs=0.01)
 

@@ -28,7 +28,7 @@ NEAR_EXTREME, FAR_EXTREME, LOPSIDED = (1.9, 1.4), (1.3, 2.3), (2.0, 4.0)
 SKEW_SHARE = 0.9
 
 # The prior probability that a loss's scale is stable. Lower values cover real losses better, and widen stable ones.
-STABLE_SCALE = 0.55
+STABLE_SCALE = 0.5
 # A drifting scale is fractional noise with one of these memories, at one of these odds against white noise.
 MEMORIES, DRIFT_ODDS = (0.3, 0.4, 0.47), (3, 10, 40, 150, 500, 2000, 7000, 27_000, 100_000)
 DRIFT_TERMS = 256  # with fewer cosine terms of the scale, stable and drifting losses are harder to tell apart
@@ -36,7 +36,7 @@ MOST_DRIFT = 1.0  # on the log scale; the data cannot tell larger drifts apart
 GAP_DRIFT = 0.5  # the limits of a difference of losses grow by this many deviations of that drift
 # The next period's scale differs from the sample's by this times the root of that drift. The root is there because
 # real losses that look nearly stable in one window still move by the next.
-FUTURE_DRIFT = 0.87
+FUTURE_DRIFT = 0.86
 FUTURE_SKEW = 0.55  # the share of a loss's skew that is left to allow for, once that drift is
 
 # Two models that differ more also differ more noisily. The limit away from zero is stretched by up to half of

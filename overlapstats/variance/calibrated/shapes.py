@@ -38,8 +38,9 @@ def term_variances(autocovariance: Array, count: int) -> Array:
 
 def posterior(log_weight: Array) -> Array:
     """Normalise log weights along the last axis."""
-    weight: Array = np.exp(np.maximum(log_weight - log_weight.max(axis=-1, keepdims=True), -200))
-    weight /= weight.sum(axis=-1, keepdims=True)
+    weight: Array = log_weight - log_weight.max(axis=-1, keepdims=True)
+    np.exp(np.maximum(weight, -200, out=weight), out=weight)
+    weight *= 1 / weight.sum(axis=-1, keepdims=True)
     return weight
 
 
