@@ -15,13 +15,16 @@ plugins:
             heading_level: 3
             docstring_options: {warn_missing_types: false, warn_unknown_params: false}
 nav:
-  - Tutorial: index.md
+  - Start here: index.md
   - Tasks:
+      - labels.md
       - scores.md
       - comparisons.md
-      - labels.md
+      - forecasts.md
+      - factors.md
       - splits.md
       - ledger.md
+      - live.md
       - files.md
       - scale.md
   - Reference:

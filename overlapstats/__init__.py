@@ -30,9 +30,9 @@ if TYPE_CHECKING:
         mean as mean,
         regress as regress,
         score as score,
-        sensitivity as sensitivity,
         sharpe as sharpe,
     )
+    from overlapstats.inference.sensitivity import sensitivity as sensitivity
     from overlapstats.labels import (
         Labels as Labels,
         compounded_covariance as compounded_covariance,
@@ -45,13 +45,13 @@ if TYPE_CHECKING:
     from overlapstats.metrics import Metric as Metric
     from overlapstats.multiple import (
         adjust_pvalues as adjust_pvalues,
-        confidence_set as confidence_set,
         deflated_sharpe as deflated_sharpe,
-        monitor as monitor,
         overfitting_probability as overfitting_probability,
-        step_down as step_down,
-        winner as winner,
     )
+    from overlapstats.multiple.confidence_set import confidence_set as confidence_set
+    from overlapstats.multiple.monitor import monitor as monitor
+    from overlapstats.multiple.step_down import step_down as step_down
+    from overlapstats.multiple.winner import winner as winner
     from overlapstats.report import plots as plots
     from overlapstats.splits import (
         CombinatorialPurgedKFold as CombinatorialPurgedKFold,

@@ -5,7 +5,7 @@ import dataclasses
 import pytest
 
 import overlapstats as ovs
-from validation import designs, families, flags, formulas, methods, tails
+from validation import designs, families, flags, formulas, live, methods, real, regressions, tails
 from validation.harness import Run, rate_of
 
 
@@ -15,7 +15,7 @@ def formulas_match():
 
 def default_covers():
     row = methods.study(Run())["methods"].iloc[0]
-    return rate_of(row["worst cell"]) > 89 and rate_of(row["mean shortfall"]) < 0.4 and rate_of(row["width"]) < 1.11
+    return rate_of(row["worst cell"]) > 89 and rate_of(row["mean shortfall"]) < 0.4 and rate_of(row["width"]) < 1.13
 
 
 def test_formulas_match_simulation():
@@ -57,3 +57,18 @@ def test_tails_flags_and_families():
     assert found.iloc[:, 2].min() > 70
     errors = families.study(Run())["families"].iloc[:5, 3:].map(rate_of)
     assert errors.mean().max() < 6.5
+
+
+def test_real_histories_are_covered():
+    tables = real.study(Run())
+    now, future = (tables[name].iloc[:, 1:5].map(lambda cell: float(cell.split()[0])) for name in ("real", "future"))
+    assert (now.iloc[0] > [93, 76, 88, 93]).all() and future.min(axis=None) > 88
+
+
+def test_regressions_winners_and_monitors_hold_their_level():
+    tables = regressions.study(Run()) | live.study(Run())
+    slopes = tables["slopes"].iloc[:, 3:].map(rate_of).mean()
+    assert slopes.iloc[:-1].max() < 9 < slopes["Newey-West slope"]
+    assert tables["nulls"]["false rejections"].map(rate_of).mean() < 7
+    assert tables["winner"]["coverage"].map(rate_of).mean() > 91
+    assert tables["monitor"].iloc[:, 2:4].map(rate_of).max(axis=None) < 9

@@ -5,6 +5,7 @@ import pandas as pd
 from scipy import special
 
 import overlapstats as ovs
+from overlapstats.variance.base import NoAnswer
 from validation.harness import covers, per_cent, seeded
 from validation.scenarios import ar1, garch_label, label, moving_sum, slow_signal
 
@@ -39,15 +40,22 @@ def _both(metric, y, signal, noise, labels):
     return ovs.score(y, signal, metric, **options)[0], ovs.compare(y, signal, noise, metric, **options)[0]
 
 
+def _hits(truths, *sample):
+    try:
+        return [covers(each, truth) for each, truth in zip(_both(*sample), truths, strict=True)]
+    except NoAnswer:  # such as the precision of a forecast that is never positive
+        return [False, False]
+
+
 def metric_coverage(metric, n, reps):
     row = {"metric": metric, "independent steps": n // H}
     for skill in (0, 1):
         rng = seeded("metric", metric, n, skill)
         # One sample a thousand times as long gives the true values.
         truths = [each.value for each in _both(metric, *_sample(rng, metric, min(1000, 2 * reps) * n, skill))]
-        runs = [_both(metric, *_sample(rng, metric, n, skill)) for _ in range(reps)]
+        runs = [_hits(truths, metric, *_sample(rng, metric, n, skill)) for _ in range(reps)]
         for side, name in enumerate(("score", "difference")):
-            hits = [covers(each[side], truths[side]) for each in runs]
+            hits = [each[side] for each in runs]
             row[f"{name}, {'skill' if skill else 'no skill'}"] = per_cent(hits)
     return row
 

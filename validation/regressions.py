@@ -12,7 +12,7 @@ BURN_IN = 400
 
 
 def predictive(rng, n, h, persistence, feedback):
-    """A predictor whose shocks correlate `feedback` with the returns, and the next h returns, which it cannot predict."""
+    """A predictor whose shocks correlate `feedback` with returns, and the next h returns, which it cannot predict."""
     shocks = rng.standard_normal(BURN_IN + n + h)
     own = feedback * shocks + np.sqrt(1 - feedback**2) * rng.standard_normal(len(shocks))
     return moving_sum(shocks[BURN_IN + 1 :], h), lfilter([1], [1, -persistence], own)[BURN_IN : BURN_IN + n]

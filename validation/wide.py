@@ -11,6 +11,7 @@ import pandas as pd
 import overlapstats as ovs
 from validation.harness import seeded
 from validation.scenarios import label
+from validation.tables import backtest_tables
 from validation.timing import best_time, duration, panel
 
 
@@ -19,6 +20,7 @@ def _command(*arguments):
 
 
 def _on_a_panel(dates, assets, folder):
+    import dask.dataframe as dd
     import polars as pl
     from sklearn.linear_model import Ridge
 
@@ -29,6 +31,10 @@ def _on_a_panel(dates, assets, folder):
     evaluation, gappy = ovs.evaluate(frame, **options), frame.assign(m1=frame.m1.where(frame.index % 9 > 0))
     frame.to_csv(folder / "f.csv", index=False)
     frame.to_parquet(folder / "f.parquet")
+    long, partitioned = (
+        frame.melt(["date", "end", "asset", "y"]),
+        dd.from_pandas(frame.sort_values("date", ignore_index=True), 4),
+    )
     flags = ["--end", "end", "--entity", "asset", "--baseline", "m0"]
     return {
         "Labels, string entities, own-step horizon": lambda: ovs.Labels(frame.date, horizon=20, entity=frame.asset),
@@ -40,6 +46,12 @@ def _on_a_panel(dates, assets, folder):
             for m in ("mse", "pearson", "spearman", "rank_ic")
         },
         "score, auc": lambda: ovs.score(y > 0, p, "auc", labels=labels),
+        "score, average precision": lambda: ovs.score(y > 0, p, "average_precision", labels=labels),
+        "score, spread:5": lambda: ovs.score(y, p, "spread:5", labels=labels),
+        "regress, pooled, and its joint test": lambda: ovs.regress(y, frame[["m0", "m1"]], labels=labels).joint_test(),
+        "regress, per date": lambda: ovs.regress(y, frame[["m0", "m1"]], labels=labels, per_date=True),
+        "monitor, with its comparison": lambda: ovs.monitor(ovs.compare(y, p, b, "mse", labels=labels)),
+        "uniqueness": ovs.Labels(frame.date, end=frame.end, entity=frame.asset).uniqueness,
         "WalkForward, 5 folds": lambda: list(ovs.WalkForward(labels=labels).split()),
         "CombinatorialPurgedKFold, 15 folds": lambda: list(ovs.CombinatorialPurgedKFold(labels=labels).split()),
         "audit_splitter, 5 folds": lambda: ovs.audit_splitter(labels, ovs.PurgedKFold(labels=labels)),
@@ -47,20 +59,52 @@ def _on_a_panel(dates, assets, folder):
         "evaluate, 5 models, pandas": lambda: ovs.evaluate(frame, **options).to_frame(),
         "evaluate, Polars": lambda: ovs.evaluate(polars, **options).to_frame(),
         "evaluate, missing values": lambda: ovs.evaluate(gappy, **options).to_frame(),
-        "breakdown by entity": lambda: evaluation.by("entity"),
+        "evaluate, a long table": lambda: ovs.evaluate(long, model_column="variable", prediction="value", **options),
+        "evaluate, over entities": lambda: ovs.evaluate(frame, over="entity", **options).to_frame(),
+        "evaluate, and a breakdown by entity": lambda: ovs.evaluate(frame, **options).by("entity"),
+        "evaluate, and a contrast of years": lambda: ovs.evaluate(frame, **options).contrast("year"),
+        "evaluate on Dask, with each row's end": lambda: ovs.evaluate(partitioned, **options).to_frame(),
         "report": lambda: evaluation.report(folder / "r.html"),
         "command line, CSV": _command("-m", "overlapstats", "evaluate", folder / "f.csv", *flags),
+        "command line, regress": _command("-m", "overlapstats", "regress", folder / "f.csv", "--x", "m0", *flags[:4]),
         "command line, Parquet": _command("-m", "overlapstats", "evaluate", folder / "f.parquet", *flags),
     }
 
 
 def _on_many_models(models, folder):
     x = label(seeded("wide"), 2500, 20, models)
+    x_table = pd.DataFrame(x).add_prefix("m")
     return {
         "mean, to_frame with flags": lambda: ovs.mean(x, horizon=20).to_frame(),
         "BlockBootstrap, automatic length": lambda: ovs.mean(x, horizon=20, method=ovs.BlockBootstrap()),
+        "sharpe, winner and its prediction interval": lambda: ovs.winner(ovs.sharpe(x, horizon=20)).prediction_interval(
+            252
+        ),
+        "evaluate, with its joint verdict": lambda: ovs.evaluate(
+            x_table, y=None, time=None, horizon=20, higher_is_better=True
+        ).to_frame(),
         "deflated_sharpe": lambda: ovs.deflated_sharpe(x, horizon=20),
         "overfitting_probability": lambda: ovs.overfitting_probability(x, horizon=20),
+    }
+
+
+def _on_a_backtest(series, folder):
+    table, train = backtest_tables(series)
+    table = table.assign(
+        **{f"m{i}-{side}-80": table[f"m{i}"] + z for i in range(5) for side, z in (("lo", -3), ("hi", 3))}
+    )
+    table.to_parquet(folder / "cv.parquet")
+    y, draws = table.y.to_numpy()[: 10 * series], pd.DataFrame(seeded("draws").normal(size=(10 * series, 200)))
+
+    def evaluate(*metrics):
+        return ovs.evaluate(table, metrics=metrics, train=train, baseline="m0", relative=True)
+
+    return {
+        "MASE, as ratios": lambda: evaluate("mase").to_frame(),
+        "the same, as a table by horizon": lambda: evaluate("mase").table(by="step"),
+        "WIS and coverage": lambda: evaluate("wis", "coverage:80").to_frame(),
+        "CRPS of 200 draws, 10 forecasts a series": lambda: ovs.score(y, {"m": draws}, "crps", horizon=1),
+        "command line, WIS": _command("-m", "overlapstats", "evaluate", folder / "cv.parquet", "--metric", "wis"),
     }
 
 
@@ -110,6 +154,7 @@ def study(run):
         panels = {"4,000 rows": (500, 10), "200,000 rows": (2500, 100), "2,000,000 rows": (2500, 1000)}
         return {
             "wide": _table(_on_a_panel, first(panels), folder),
+            "backtests": _table(_on_a_backtest, first({f"{n:,} series": (n,) for n in (10, 1000, 10_000)}), folder),
             "many": _table(_on_many_models, first({f"{n:,} models": (n,) for n in (10, 200, 2000)}), folder),
             "ledger": _table(_on_a_ledger, first({f"{n:,} trials": (n,) for n in (100, 10_000, 100_000)}), folder),
             "start": pd.DataFrame(

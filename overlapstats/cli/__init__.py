@@ -14,7 +14,8 @@ app = typer.Typer(
     help="Honest standard errors for scores on overlapping labels.",
     epilog="\b\nExamples:\n  overlapstats demo\n"
     "  overlapstats evaluate preds.csv --y y --time date --horizon 20 --baseline naive\n"
-    "  overlapstats ess --n 1500 --horizon 20\n\nExit codes: 0 done, 1 a check failed, 2 a mistake in the input, 3 a monitor has decided.",
+    "  overlapstats ess --n 1500 --horizon 20\n\n"
+    "Exit codes: 0 done, 1 a check failed, 2 a mistake in the input, 3 a monitor has decided.",
     **SETTINGS,
 )
 for command in (commands.demo, scoring.evaluate, scoring.regress, scoring.monitor, commands.ess, commands.splits):

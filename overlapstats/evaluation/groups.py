@@ -28,6 +28,7 @@ def _minus(group: Linear, first: Linear) -> Linear:
         share = len(steps) / each.overlap.n
         influence[place] += sign * share * each.influence[0]
         weights[place] += share / 2 * (1 if each.weights is None else each.weights[0])
+        assert each.overlap.ticks is not None
         length[place], ticks[place] = np.maximum(length[place], each.overlap.length), each.overlap.ticks
     overlap = Overlap.of(steps, length, ticks, group.overlap.clock)
     return Linear(group.value - first.value, influence[None], group.noise + first.noise, overlap, weights[None])
@@ -44,7 +45,7 @@ def _contrasts(estimate: Estimate) -> Estimate:
         pair = row, firsts[entries.position[row]]
         known = {name: getattr(entries, name)[[row]] for name in ("name", "baseline", "group", "position")}
         known["n"] = entries.n[list(pair)].sum(keepdims=True)
-        group, first = map(estimate.linear, pair)
+        group, first = (estimate.linear(int(each)) for each in pair)
         if group and first and entries.answered[list(pair)].all():
             parts += solve(question, _minus(group, first), **known)
         else:

@@ -47,7 +47,7 @@ def _prepare(
     values, usable = {}, data.usable
     for role in columns:
         values[role], finite = data.read(role, slice(0, None), slice(0, None))
-        usable = both(usable, None if finite is None else finite.all(axis=0))
+        usable = both(usable, None if finite is None else np.asarray(finite.all(axis=0)))
     if "weights" in values:
         if (values["weights"] < 0).any():
             raise ValueError(f"weights must be zero or more; the least is {np.nanmin(values['weights']):g}.")
@@ -156,7 +156,7 @@ def _by_date(y: Array, X: Array, w: Array | None, intercept: bool, steps: Steps)
 def _coefficients(name: str, fitted: int, unit: str = "row", **options: Any) -> Question:
     """`fitted` is two for each coefficient, as it rests on a covariance and on a variance."""
     metric = replace(MEAN, name=name, key="", fitted=fitted, unit=unit)  # type: ignore[arg-type]
-    return Question(metric, entry="coefficient", **options | {"method": find_method(options["method"])})
+    return Question(metric, entry="coefficient", method=find_method(options.pop("method")), **options)
 
 
 def regress(
@@ -215,7 +215,7 @@ def regress(
     names, w = data.columns["prediction"].names, values["weights"][0] if "weights" in values else None
     if intercept and "intercept" in names:
         raise ValueError("X has a column named 'intercept', and one is added. Drop it, or pass intercept=False.")
-    options = {"confidence_level": confidence_level, "alternative": alternative, "method": method}
+    options: dict[str, Any] = {"confidence_level": confidence_level, "alternative": alternative, "method": method}
     kind = ("Fama-MacBeth regression", 0, "step") if per_date else ("regression", 2 * (len(names) + intercept), "row")
     question, steps, overlap = _steps_of(_coefficients(*kind, **options), data)
     if not per_date:
@@ -300,7 +300,7 @@ def from_statsmodels(
     # With the regressors, so that they are put in time order together.
     table = Columns("fit", np.vstack([scores.T, exog.T]), [*names, *model.exog_names], False, model.data.row_labels)
     data, values = _prepare({"prediction": table}, "fit", horizon, labels, omits(nan_policy))
-    options = {"confidence_level": confidence_level, "alternative": alternative, "method": method}
+    options: dict[str, Any] = {"confidence_level": confidence_level, "alternative": alternative, "method": method}
     question, steps, overlap = _steps_of(_coefficients(type(model).__name__, 2 * len(value), **options), data)
     scores, exog = np.split(steps.sum(values["prediction"]), [len(value)])
     influence, bias = overlap.n * bread @ (scores - scores.mean(axis=1, keepdims=True)), None

@@ -35,7 +35,8 @@ class JointTest:
     df: float
 
     def __repr__(self) -> str:
-        return f"joint test of {self.count} entries: Wald statistic {self.statistic:.3g}, {p_text(self.pvalue)}"
+        values = f"{self.count} value{'s' * (self.count > 1)}"
+        return f"joint test of {values}: Wald statistic {self.statistic:.3g}, {p_text(self.pvalue)}"
 
 
 def _from_sums(method: Method, sample: Sample) -> tuple[Array, Spread]:

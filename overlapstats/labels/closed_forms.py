@@ -27,6 +27,13 @@ def _plain(result: Any) -> Any:
 def overlap_correlation(lag: Any, horizon: int) -> Any:
     """Correlation of two labels `lag` steps apart: `max(1 - |lag| / horizon, 0)`.
 
+    Args:
+        lag: The steps between the two labels' starts.
+        horizon: The increments that each label spans.
+
+    Returns:
+        The correlation.
+
     Examples:
         >>> overlap_correlation(1, 8)
         0.875
@@ -38,6 +45,14 @@ def overlap_covariance(lag: Any, horizon: int, *, variance: float = 1.0) -> Any:
     """Covariance of two labels `lag` steps apart: `variance * max(horizon - |lag|, 0)`.
 
     `variance` is that of one increment.
+
+    Args:
+        lag: The steps between the two labels' starts.
+        horizon: The increments that each label spans.
+        variance: One increment's variance.
+
+    Returns:
+        The covariance.
 
     Examples:
         >>> overlap_covariance([0, 2, 5], 5)
@@ -51,6 +66,15 @@ def compounded_covariance(lag: Any, horizon: int, *, mean: float = 0.0, variance
 
     With `m1 = 1 + mean`, `m2 = m1**2 + variance` and `k = |lag| < horizon` it is
     `m1**(2k) * m2**(horizon - k) - m1**(2 * horizon)`, and zero beyond.
+
+    Args:
+        lag: The steps between the two labels' starts.
+        horizon: The increments that each label spans.
+        mean: One increment's mean.
+        variance: One increment's variance.
+
+    Returns:
+        The covariance.
 
     Examples:
         >>> round(compounded_covariance(1, 3, variance=0.01), 4)
@@ -68,6 +92,14 @@ def variance_of_mean(n: int, horizon: int, *, variance: float = 1.0) -> float:
 
     It is `variance / n**2` times the sum of `(n - |k|) * (horizon - |k|)` over `|k| < min(n, horizon)`.
 
+    Args:
+        n: The number of consecutive labels.
+        horizon: The increments that each label spans.
+        variance: One increment's variance.
+
+    Returns:
+        The variance.
+
     Examples:
         >>> round(variance_of_mean(3, 5) * 9)
         37
@@ -80,6 +112,13 @@ def effective_sample_size(n: int, horizon: int) -> float:
     """How many independent labels have a mean as precise as that of `n` consecutive ones.
 
     It is one label's variance over `variance_of_mean`, and describes the labels, not a score on them.
+
+    Args:
+        n: The number of consecutive labels.
+        horizon: The increments that each label spans.
+
+    Returns:
+        That number, which need not be whole.
 
     Examples:
         >>> round(effective_sample_size(1500, 20), 3)

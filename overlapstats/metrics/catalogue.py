@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -48,11 +49,11 @@ def _pinball(quantile: float) -> Metric:
 
 
 def _coverage(per_cent: float) -> Metric:
-    options = {"no_skill": per_cent / 100, "bounds": (0, 1), "trials": 0, "in_pieces": True}
+    options: dict[str, Any] = {"no_skill": per_cent / 100, "bounds": (0, 1), "trials": 0, "in_pieces": True}
     name = f"coverage of the {per_cent:g}% interval"
     return Metric(
         name, forecasts.covered, higher_is_better=None, outputs="quantiles", levels=_central(per_cent), **options
-    )  # type: ignore[arg-type]
+    )
 
 
 def _interval_score(per_cent: float) -> Metric:

@@ -36,7 +36,7 @@ def hit_rate(rows: Rows) -> list[Array]:
 
 
 def hits_by_chance(totals: list[Array]) -> Array:
-    """The share of hits if the signs of outcomes and predictions were unrelated, as in Pesaran and Timmermann's test."""
+    """The share of hits if outcomes and predictions had unrelated signs, as in Pesaran and Timmermann's test."""
     y, p, y_moves, p_moves = (total / totals[0] for total in totals[2:])
     return np.asarray((y * p + y_moves * p_moves) / 2 + (1 - y_moves) * (1 - p_moves))
 

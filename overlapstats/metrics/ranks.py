@@ -37,13 +37,12 @@ def _auc(ranking: _Ranking, is_positive: Array, share: Array) -> tuple[Array, Ar
     below = ranking.below(negative), ranking.below(positive)
     beats, beaten = below[0] / negative.sum(), 1 - below[1] / positive.sum()
     value = positive @ beats / positive.sum()
-    return value + np.where(is_positive, (beats - value) / positive.sum(), (beaten - value) / negative.sum()), sum(
-        below
-    )
+    influence = np.where(is_positive, (beats - value) / positive.sum(), (beaten - value) / negative.sum())
+    return value + influence, below[0] + below[1]
 
 
 def _average_precision(ranking: _Ranking, is_positive: Array, share: Array) -> tuple[Array, Array]:
-    """Each row's average precision plus its influence value, including its effect on the precision at lower cut-offs."""
+    """Each row's average precision plus its influence value, with its effect on the precision at lower cut-offs."""
     positive, ties = share * is_positive, ranking.ties
     hits, rows = ties.sum(positive[ranking.order]), ties.sum(share[ranking.order])
     above = np.maximum(rows[::-1].cumsum()[::-1], 1e-300)

@@ -50,6 +50,12 @@ def adjust_pvalues(pvalues: Any, method: str = "holm", *, n_trials: int | None =
             under positive dependence. "bh" (positive dependence) and "by" (any) bound the false discovery rate.
         n_trials: The size of the family, if it holds trials that are not listed.
 
+    Returns:
+        The adjusted p-values, in the order given.
+
+    References:
+        Holm (1979), Hochberg (1988), Benjamini and Hochberg (1995), and Benjamini and Yekutieli (2001).
+
     Examples:
         >>> adjust_pvalues([0.01, np.nan, 0.02])
         array([0.03,  nan, 0.04])

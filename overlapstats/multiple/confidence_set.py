@@ -64,7 +64,8 @@ class ConfidenceSet:
         ]
         return (
             f"{100 * self.confidence_level:g}% confidence set: {len(self.included):,} of {len(self.names):,} models "
-            f"cannot be told from the best ({'higher' if self.higher_is_better else 'lower'} is better)\n{text_table(rows)}"
+            f"cannot be told from the best ({'higher' if self.higher_is_better else 'lower'} is better)\n"
+            f"{text_table(rows)}"
         )
 
 
@@ -125,6 +126,19 @@ def confidence_set(
         losses: Per-row losses, one column per model, at most 10,000; or the `Estimate` from `score`, whose
             metric then decides what is better.
         higher_is_better: True if the columns are scores, not losses.
+        horizon: As in `mean`.
+        labels: As in `mean`.
+        nan_policy: As in `mean`.
+        confidence_level: The chance that the set holds the best model.
+        n_resamples: The number of random rotations.
+        rng: A seed or a NumPy generator.
+
+    Returns:
+        A `ConfidenceSet`, with `included` and each model's p-value.
+
+    References:
+        Hansen, Lunde and Nason (2011). The model confidence set.
+        Barde (2026). Large-scale model comparison with fast model confidence sets.
 
     Examples:
         >>> losses = np.random.default_rng(1).normal(size=(500, 3)) + [0, 0, 0.5]

@@ -87,6 +87,15 @@ def deflated_sharpe(
     Args:
         returns: Per-row returns, one column per trial; or an `Estimate` of their means or Sharpe ratios.
         n_trials: The size of the family, if it holds trials without returns.
+        horizon: As in `mean`.
+        labels: As in `mean`.
+        nan_policy: As in `mean`.
+
+    Returns:
+        A result whose `probability` is the deflated Sharpe ratio.
+
+    References:
+        Bailey and Lopez de Prado (2014). The deflated Sharpe ratio.
 
     Examples:
         >>> noise = np.random.default_rng(0).normal(size=(500, 50))
@@ -146,6 +155,16 @@ def overfitting_probability(
     Args:
         losses: As in `confidence_set`.
         n_blocks: An even number up to 20. By default up to 16, each at least four labels long.
+        horizon: As in `mean`.
+        labels: As in `mean`.
+        higher_is_better: As in `confidence_set`.
+        nan_policy: As in `mean`.
+
+    Returns:
+        A result with that `probability`.
+
+    References:
+        Bailey, Borwein, Lopez de Prado and Zhu (2017). The probability of backtest overfitting.
 
     Examples:
         >>> losses = np.random.default_rng(0).normal(size=(400, 5)) - [0, 0, 0, 0, 1]

@@ -74,9 +74,9 @@ class StepDown:
                     "adjusted p": adjusted,
                 }
             )
+        rival = "the baseline" if self.question.paired else "no skill"
         return (
-            f"{self.rejected.sum():,} of {self.n_trials:,} trials beat {'the baseline' if self.question.paired else 'no skill'} "
-            "at a family-wise error of "
+            f"{self.rejected.sum():,} of {self.n_trials:,} trials beat {rival} at a family-wise error of "
             f"{1 - self.confidence_level:.3g} (one-sided step-down; that any does: {p_text(self.pvalue)})\n"
             f"{text_table(rows)}\n{'higher' if self.question.higher_is_better else 'lower'} is better"
         )
@@ -103,6 +103,19 @@ def step_down(
         baseline: The baseline's per-row losses, its column's name, or one number.
         higher_is_better: True if the columns are scores, not losses.
         n_trials: The size of the family, if it holds trials without scores. Each counts as by Bonferroni.
+        horizon: As in `mean`.
+        labels: As in `mean`.
+        nan_policy: As in `mean`.
+        confidence_level: One less the chance of any false finding.
+        n_resamples: The number of random rotations.
+        rng: A seed or a NumPy generator.
+
+    Returns:
+        A `StepDown`, with `rejected`, `adjusted_pvalues` and simultaneous intervals.
+
+    References:
+        Romano and Wolf (2005). Stepwise multiple testing as formalized data snooping.
+        Langsrud (2005). Rotation tests.
 
     Examples:
         >>> losses = np.random.default_rng(1).normal(size=(500, 3)) - [0, 0, 0.4]

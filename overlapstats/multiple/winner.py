@@ -101,7 +101,7 @@ class Winner(Estimate):
 
 
 def _unseen_rival(others: Array, count: int, centre: float) -> float:
-    """The median best of `count` unseen trials that are like the others and lost, in standard errors from the winner."""
+    """The median best of `count` unseen trials that are like the others and lost, in errors from the winner."""
     centre, spread = (others.mean(), max(others.std(), 1)) if len(others) else (centre, 1)
     return float(centre + spread * special.ndtri_exp(special.log_ndtr(-centre / spread) + np.log(0.5) / count))
 
@@ -169,7 +169,8 @@ def winner(estimate: Estimate, *, n_trials: int | None = None, higher_is_better:
     selection = Selection(
         min(least, -1e-9), max((gaps[falls] / closing[falls]).min(initial=np.inf), 1e-9), n_trials, unseen
     )
-    note = f"the best of {n_trials:,} ({'higher' if sign > 0 else 'lower'} is better), allowing for that choice; its raw value is {raw.value:.4g}"
+    better = "higher" if sign > 0 else "lower"
+    note = f"the best of {n_trials:,} ({better} is better), allowing for that choice; its raw value is {raw.value:.4g}"
     question = replace(raw.question, notes=(note, *raw.question.notes))
     found = Winner(question, raw.entries, raw=raw, selection=selection, unit=unit)
     low, high = found.limits(question.alpha, question.alternative)

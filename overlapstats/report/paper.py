@@ -97,7 +97,7 @@ def of_evaluation(evaluation: Evaluation, by: str | None, cells: str) -> PaperTa
                 if estimate.question.paired
                 else ""
             )
-            for row, cell in enumerate(_cells(estimate, found and found.pvalues, stars)):
+            for row, cell in enumerate(_cells(estimate, found.pvalues if found else None, stars)):
                 title: Hashable = name + against
                 if each.groups is not None:
                     group = each.groups[estimate.entries.group[row]]

@@ -155,7 +155,12 @@ def bandwidth(estimate: Estimate, ax: Axes = None) -> Axes:
 
 
 def live(labels: Labels, ax: Axes = None) -> Any:
-    """How many labels are live at each time."""
+    """How many labels are live at each time.
+
+    Args:
+        labels: The labels.
+        ax: The axes.
+    """
     ax = new_axes(ax, "Live labels")
     edges, count = live_labels(labels.step, labels.stop)
     kept = _thinned(len(edges))
@@ -171,6 +176,11 @@ def folds(table: Any, ax: Axes = None, *, models: list[Any] | None = None) -> An
     """Scores by fold, from `Evaluation.by("fold")`: its first metric, as differences if it has a baseline.
 
     By default it shows the first six models.
+
+    Args:
+        table: That frame.
+        ax: The axes.
+        models: The models to show.
     """
     table = table[table["metric"] == table["metric"].iloc[0]]
     paired = table["baseline"].notna()
@@ -194,7 +204,13 @@ def folds(table: Any, ax: Axes = None, *, models: list[Any] | None = None) -> An
 
 
 def pvalues(table: Any, ax: Axes = None, *, confidence_level: float = 0.95) -> Any:
-    """Raw and adjusted p-values against their bars, from the `to_frame()` of an audit or an evaluation."""
+    """Raw and adjusted p-values against their bars, from the `to_frame()` of an audit or an evaluation.
+
+    Args:
+        table: That frame.
+        ax: The axes.
+        confidence_level: The level of the verdict.
+    """
     ax = new_axes(ax, "Raw and adjusted p-values", "rank of the raw p-value")
     table = table.dropna(subset="adjusted_pvalue").sort_values("pvalue")
     kept = np.unique(np.geomspace(1, max(len(table), 1), _MAX_POINTS).round().astype(int))[: len(table)]
@@ -212,7 +228,12 @@ def pvalues(table: Any, ax: Axes = None, *, confidence_level: float = 0.95) -> A
 
 
 def splits(audit: SplitAudit | SplitterAudit, ax: Axes = None) -> Any:
-    """Each fold's label intervals, stacked in a band and coloured by reason."""
+    """Each fold's label intervals, stacked in a band and coloured by reason.
+
+    Args:
+        audit: The result of `audit_splitter` or `audit_split`.
+        ax: The axes.
+    """
     audits = audit.folds if isinstance(audit, SplitterAudit) else (audit,)
     ax, named = new_axes(ax, "Label intervals by fold", ylabel="fold"), set()
     labels = audits[0].labels

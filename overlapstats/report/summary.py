@@ -72,9 +72,10 @@ def _rows_and_labels(source: Source) -> list[str]:
         return [f"{timeline.n_rows:,} rows{entities}{clusters}"]
     first, last = map(date_text, timeline.clock.show(timeline.start[[0, -1]]))
     lengths = " to ".join(f"{each:,}" for each in dict.fromkeys(timeline.lengths))
+    outcome = "" if layout.outcome is None else f"{layout.outcome}: "
     return [
         f"{timeline.n_rows:,} rows on {len(timeline.step):,} steps ({first} to {last}){entities}",
-        f"{'labels' if layout.outcome is None else f'{layout.outcome}: labels'} of {lengths} step{'s' * (lengths != '1')}, "
+        f"{outcome}labels of {lengths} step{'s' * (lengths != '1')}, "
         f"worth {timeline.independent_labels:,.1f} independent labels by their overlap alone",
     ]
 

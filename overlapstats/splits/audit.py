@@ -200,6 +200,9 @@ def audit_split(
         lookback: The longest feature window. Kept rows whose features reach into test labels then fail the split.
         forward: Also require each training label to be available at the first test start.
 
+    Returns:
+        A `SplitAudit`. Print it for the verdict.
+
     Examples:
         >>> audit = audit_split(Labels(range(15), horizon=5), [*range(6), *range(9, 15)], [6, 7, 8], embargo=3)
         >>> audit.purged, audit.embargoed, audit.kept
@@ -246,6 +249,19 @@ def audit_splitter(
     """Audit every fold of any splitter, or of a list of `(train, test)` pairs. See `audit_split`.
 
     By default, availability is checked if the design is forward.
+
+    Args:
+        labels: The rows' labels.
+        cv: The splitter, or the pairs.
+        X: Passed to the splitter.
+        y: Passed to the splitter.
+        groups: Passed to the splitter.
+        embargo: As in `audit_split`.
+        lookback: As in `audit_split`.
+        forward: Whether training labels must have been available before the test began.
+
+    Returns:
+        A `SplitterAudit`, with an audit of each fold.
 
     Examples:
         >>> from sklearn.model_selection import KFold

@@ -74,11 +74,11 @@ def _check_carried_times(labels: Labels, X: Any, groups: Any) -> None:
         labels.check_times("groups", groups, is_start=True)
     if (frame := nw.from_native(X, eager_only=True, pass_through=True)) is X:
         return
-    for name in frame.columns:
+    for name, kind in frame.schema.items():
         is_start = name == labels.name and isinstance(name, str)
-        if is_start or frame[name].dtype in (nw.Datetime, nw.Date):
+        if is_start or kind in (nw.Datetime, nw.Date):
             with suppress(UnreadableTimes):  # a feature may share the name
-                labels.check_times(f"X's column {name!r}", frame[name].to_native(), is_start)
+                labels.check_times(f"X's column {name!r}", frame.get_column(name).to_native(), is_start)
 
 
 def labels_of_rows(horizon: Any, labels: Labels | None, X: Any, groups: Any, y: Any = None) -> Labels:

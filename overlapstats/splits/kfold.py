@@ -45,6 +45,10 @@ class PurgedKFold(Splitter):
         embargo: Steps (or a timedelta) also dropped after each test block's last end. Set it to the longest
             feature window.
         horizon: The labels' length. Give this or `labels`.
+        labels: In place of `horizon`, for panels and labels of varying length.
+
+    References:
+        Lopez de Prado (2018). Advances in Financial Machine Learning, chapter 7.
 
     Examples:
         >>> cv = PurgedKFold(3, horizon=2, embargo=1)
@@ -76,6 +80,16 @@ class CombinatorialPurgedKFold(Splitter):
     """Test every choice of `n_test_groups` among `n_groups` runs of steps, purged as in `PurgedKFold`.
 
     The folds join into several paths through the same outcomes. Paths are not extra observations.
+
+    Args:
+        n_groups: The number of runs of steps.
+        n_test_groups: How many of them each fold tests.
+        horizon: The labels' length. Give this or `labels`.
+        labels: In place of `horizon`, for panels and labels of varying length.
+        embargo: As in `PurgedKFold`.
+
+    References:
+        Lopez de Prado (2018). Advances in Financial Machine Learning, chapter 12.
 
     Examples:
         >>> CombinatorialPurgedKFold(4, 2, horizon=1).paths()

@@ -129,6 +129,10 @@ def check_lookahead(
         time: Each row's time, or the column that holds it. By default a date index, or else row order.
         deadline: The last time left unchanged. By default five across the sample, and more where a
             backward fill shows: at the first step and at each column's missing values.
+        rng: A seed or a NumPy generator.
+
+    Returns:
+        A `LookaheadCheck`. Print it for the first output that changed.
 
     Examples:
         >>> prices = np.arange(50.0)

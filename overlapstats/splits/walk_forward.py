@@ -28,6 +28,7 @@ class WalkForward(Splitter):
         test_size: Each test block's size.
         stride: The distance between test blocks' starts; by default `test_size`.
         horizon: The labels' length. Give this or `labels`.
+        labels: In place of `horizon`, for panels and labels of varying length.
 
     Examples:
         >>> cv = WalkForward(min_train_size=4, test_size=3, horizon=2)

@@ -89,7 +89,8 @@ def backtest(frame: Frame, layout: Layout) -> list[Part]:
             return []
         raise ValueError(
             "frame has a cutoff column, so it may be a backtest whose other times are the targets. If so, pass "
-            f"time={cutoff!r}, end={_target(frame)!r}, and entity= for the series. If not, pass time={_target(frame)!r}."
+            f"time={cutoff!r}, end={_target(frame)!r}, and entity= for the series. "
+            f"If not, pass time={_target(frame)!r}."
         )
     entity = layout.entity or tuple(filter(None, [frame.find("unique_id")]))
     note = f"backtest: each label is (cutoff, {end}], and each cutoff is one step, however many rows it has"

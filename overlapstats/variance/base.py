@@ -121,7 +121,7 @@ def check_enough(overlap: Overlap) -> None:
 
 
 def weight_share(weights: Array, overlap: Overlap, power: int = 1) -> Array:
-    """For each row of weights, the share of the independent steps that they leave. It is Kish's, a horizon at a time."""
+    """For each row of weights, the share of the independent steps that they leave: Kish's, a horizon at a time."""
     edges = np.arange(0, overlap.n, math.ceil(overlap.horizon))
     blocks = (np.add.reduceat(each, edges, axis=1) ** power for each in (weights, np.ones((1, overlap.n))))
     uneven, even = (each.sum(axis=1) ** 2 / np.vecdot(each, each) for each in blocks)

@@ -78,6 +78,9 @@ class BlockBootstrap:
             `1.3 * sqrt(n)` and Politis and White's length, at most a third of the sample.
         n_resamples: The number of draws, at most a million.
         rng: A seed or a NumPy Generator, which is not advanced: a method gives the same answer each time.
+
+    References:
+        Kuensch (1989), Politis and Romano (1992, 1994), and Politis and White (2004).
     """
 
     kind: str = "circular"

@@ -20,5 +20,5 @@ class NoEvents(Spread):
         return np.minimum(reach, 0), np.maximum(reach, 0)
 
     def test(self, effect: Array, alternative: str) -> tuple[Array, Array]:
-        faces = {"less": effect < 0, "greater": effect > 0, "two-sided": True}[alternative]
+        faces = {"less": effect < 0, "greater": effect > 0, "two-sided": np.full(len(effect), True)}[alternative]
         return np.full(len(effect), np.nan), np.where(faces, (1 - np.abs(effect)) ** self.size, 1.0)

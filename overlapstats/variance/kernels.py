@@ -89,6 +89,9 @@ class NeweyWest:
         lags: By default the larger of three horizons and `1.3 * sqrt(n)`, at most half the sample.
         critical_values: "fixed-b" allows for the noise and bias of the error; "normal" matches other software.
 
+    References:
+        Newey and West (1987), and for the critical values Kiefer and Vogelsang (2005).
+
     Examples:
         >>> import overlapstats as ovs
         >>> ovs.mean([1, 2, 3, 4], horizon=2, method=NeweyWest(1)).standard_error
@@ -129,6 +132,9 @@ class HansenHodrick:
 
     Args:
         kernel: "bartlett" weights those lags by `1 - k / horizon`, as `varestimator="bartlett"` does in R.
+
+    References:
+        Hansen and Hodrick (1980), with the factor of Harvey, Leybourne and Newbold (1997).
     """
 
     kernel: str = "truncated"
@@ -159,6 +165,9 @@ class Kernel:
             the usual gaps between scores, not steps.
         bandwidth_method: "newey-west" or "andrews".
         prewhiten: Filter by a first-order autoregression first.
+
+    References:
+        Andrews (1991), Andrews and Monahan (1992), and Newey and West (1994).
     """
 
     kernel: str = "Bartlett"

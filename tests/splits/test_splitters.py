@@ -217,3 +217,10 @@ def test_an_estimator_that_strips_the_index_is_named_as_the_cause(panel):
     with pytest.raises(ValueError, match="LassoCV stripped its index"):
         LassoCV(cv=cv).fit(X, panel.y)
     assert LassoCV(cv=list(cv.split(X))).fit(X, panel.y).coef_[0] > 0
+
+
+@pytest.mark.parametrize("names", [[0, 1], [5, "a"], [("a", 1), ("a", 2)], [0.5, 1.5]])
+def test_features_may_have_any_names(names):
+    days = pd.bdate_range("2020", periods=100)
+    features = pd.DataFrame(np.ones((100, 2)), days, names)
+    assert len(list(ovs.WalkForward(3, labels=ovs.Labels(days, horizon=2)).split(features))) == 3

@@ -40,7 +40,7 @@ class Limits(Skewed):
     effect: Array | None = None
     root: Array | None = None
 
-    def _far_tail(self) -> tuple[Array, Array, Array]:
+    def _far_tail(self) -> tuple[Array | float, Array, Array]:
         """The far tail's degrees of freedom, where it begins, and the factor that joins it on there."""
         df, edge = self.tail_df, -special.stdtrit(self.df, _EDGE)
         return df, edge, edge / -special.stdtrit(df, _EDGE)

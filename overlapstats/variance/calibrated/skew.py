@@ -28,7 +28,7 @@ class Skewed(Spread):
     def distance(self, t: Array) -> Array:
         t = t * self.scale
         long = self.side * np.expm1(self.growth * np.abs(t)) / self.growth
-        return np.where(t * self.side > 0, long, t / self.shrink)
+        return np.asarray(np.where(t * self.side > 0, long, t / self.shrink))
 
     def quantile(self, distance: Array) -> Array:
         long = self.side * np.log1p(self.growth * np.abs(distance)) / self.growth
