@@ -55,6 +55,7 @@ def monitor_case(name, n, h, reps):
 
 def study(run):
     winners = [("label", 5, 0, 0), ("label", 40, 0, 0), ("label", 40, 1, 0), ("label", 40, 0, 8)]
+    winners += [("label", 2, 0, 0)]
     monitors = [("label", 2500, 20), ("loss difference", 2500, 20)]
     if not run.quick:
         winners += [("label", 500, 0, 0), ("label", 500, 1, 0), ("loss difference", 40, 0, 0), ("hit rate", 40, 1, 0)]

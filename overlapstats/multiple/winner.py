@@ -14,19 +14,24 @@ from overlapstats.multiple.rotation import low_terms
 from overlapstats.support.inputs import Array, whole
 
 _BETA = 0.005  # the error spent on the bound that holds for all models, as Andrews, Kitagawa and McCloskey advise
+# In a near tie the hybrid estimate runs off to that bound, though luck cannot be worth that much. So the correction
+# stops at the most that the choice can add on average, plus this many deviations of the noise between the models.
+_SLACK = 1.0
+_DRAWS = 500
 
 
 @dataclass(frozen=True)
 class Selection:
     """The winner's score in standard errors, at 0, with how far it could fall or rise and still be the winner.
 
-    `unseen` trials have no scores, so nobody knows how close they came.
+    `unseen` trials have no scores, so nobody knows how close they came. `luck` is the largest correction.
     """
 
     least: float
     most: float
     n_trials: int
-    unseen: int = 0
+    unseen: int
+    luck: float
 
     @property
     def bound(self) -> float:
@@ -54,8 +59,13 @@ class Selection:
             reach = float(special.ndtri(alpha / 2 / self.n_trials))
             return reach, -reach
         tail = (alpha - _BETA) / (1 - _BETA) / 2
-        low = self.quantile(tail)
-        return min(low, special.ndtri(alpha / 2 / (self.unseen + 1))) if self.unseen else low, self.quantile(1 - tail)
+        z = -special.ndtri(alpha / 2)
+        low, high = max(self.quantile(tail), -z - self.luck), max(self.quantile(1 - tail), z - self.luck)
+        return min(low, special.ndtri(alpha / 2 / (self.unseen + 1))) if self.unseen else low, high
+
+    @property
+    def correction(self) -> float:
+        return float(np.clip(self.quantile(0.5), -self.luck, 0))
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -104,6 +114,15 @@ def _unseen_rival(others: Array, count: int, centre: float) -> float:
     """The median best of `count` unseen trials that are like the others and lost, in errors from the winner."""
     centre, spread = (others.mean(), max(others.std(), 1)) if len(others) else (centre, 1)
     return float(centre + spread * special.ndtri_exp(special.log_ndtr(-centre / spread) + np.log(0.5) / count))
+
+
+def _most_luck(terms: Array, best: int, n_trials: int) -> float:
+    """A choice adds most when all the models tie. Trials without scores are taken to be independent."""
+    if n_trials > len(terms):
+        return float(_SLACK - special.ndtri(0.5 / n_trials))
+    noise = np.random.default_rng(0).standard_normal((_DRAWS, terms.shape[1])) @ terms.T / np.linalg.norm(terms[best])
+    noise -= noise.mean(axis=1, keepdims=True)
+    return float(noise.max(axis=1).mean() + _SLACK * noise.std())
 
 
 def _pvalue(found: Winner) -> float:
@@ -167,7 +186,11 @@ def winner(estimate: Estimate, *, n_trials: int | None = None, higher_is_better:
         no_skill = np.nan_to_num((raw.null - raw.value) / unit)
         least = max(least, _unseen_rival(np.delete(gaps, best), unseen, no_skill))
     selection = Selection(
-        min(least, -1e-9), max((gaps[falls] / closing[falls]).min(initial=np.inf), 1e-9), n_trials, unseen
+        min(least, -1e-9),
+        max((gaps[falls] / closing[falls]).min(initial=np.inf), 1e-9),
+        n_trials,
+        unseen,
+        _most_luck(terms, best, n_trials),
     )
     better = "higher" if sign > 0 else "lower"
     note = f"the best of {n_trials:,} ({better} is better), allowing for that choice; its raw value is {raw.value:.4g}"
@@ -176,8 +199,8 @@ def winner(estimate: Estimate, *, n_trials: int | None = None, higher_is_better:
     low, high = found.limits(question.alpha, question.alternative)
     # The limits count in errors widened to a t's quantile, but the median is in the errors themselves.
     widening = abs(unit) / raw.standard_error
-    plain = Selection(selection.least * widening, selection.most * widening, n_trials)
-    value = np.clip([raw.value + plain.quantile(0.5) * unit / widening], low, high)
+    plain = replace(selection, least=selection.least * widening, most=selection.most * widening)
+    value = np.clip([raw.value + plain.correction * unit / widening], low, high)
     return replace(
         found, entries=replace(raw.entries, value=value, low=low, high=high, pvalue=np.array([_pvalue(found)]))
     )

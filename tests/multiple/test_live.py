@@ -91,3 +91,11 @@ def test_a_ledger_counts_a_monitor_once(rng, tmp_path):
             ledger.family("f").record("live", ovs.monitor(ovs.mean(scores[:steps], horizon=5)))
         audit = ledger.family("f").audit()
     assert audit.n_trials == 1 and "1 of 1" in repr(audit)
+
+
+@given(st.integers(0, 10_000), st.integers(2, 30), st.floats(0.001, 0.05))
+def test_near_copies_of_one_model_cost_its_value_almost_nothing(seed, models, noise):
+    scores = label(np.random.default_rng(seed), 400, 5, models + 1)
+    found = ovs.winner(ovs.mean(scores[:, :1] + noise * scores[:, 1:], horizon=5))
+    assert 0 <= found.raw.value - found.value < 0.4 * found.standard_error
+    assert found.low < found.raw.value < found.high
