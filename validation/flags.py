@@ -24,7 +24,7 @@ FAULTY = {
     "long-persistence": lambda rng, n, h, c: label(rng, n, 10 * h, c),
     "drift": lambda rng, n, h, c: label(rng, n, h, c) + np.linspace(-1, 1, n)[:, None],
     "effective-above-n": lambda rng, n, h, c: ar1(rng, n, c, -0.7),
-    "slow-change": lambda rng, n, h, c: rng.standard_normal((n, c)) + np.linspace(0.6, -0.6, n)[:, None],
+    "slow-change": lambda rng, n, h, c: label(rng, n, h, c) + np.linspace(0.6, -0.6, n)[:, None],
     "drifting-scale": lambda rng, n, h, c: label(rng, n, h, c) ** 2 * np.exp(ar1(rng, n, c, 0.998)),
     "stacked-panel": lambda rng, n, h, c: np.tile(label(rng, n // 5, h, c), (5, 1)) + label(rng, n, h, c),
 }

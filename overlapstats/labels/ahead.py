@@ -25,7 +25,7 @@ def _in_natural_units(times: Array, is_target: Array, clock: Clock) -> list[Arra
         return [np.asarray(12 * local.year + local.month)]
     days = local.to_numpy().astype("M8[D]")
     gaps = np.diff(days[is_target]).astype(int)
-    if len(targets) < _ENOUGH_DAYS or targets.dayofweek.max() > 4 or gaps.min() > 4:
+    if len(targets) < _ENOUGH_DAYS or targets.day_of_week.max() > 4 or gaps.min() > 4:
         return [days.astype(int)]
     return [np.busday_count(days[0], days), np.arange(len(days))]
 

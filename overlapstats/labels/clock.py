@@ -14,7 +14,9 @@ from overlapstats.labels.indexes import date_format
 from overlapstats.support.frames import to_series
 from overlapstats.support.inputs import Array, whole
 
-Size: TypeAlias = int | datetime.timedelta | np.timedelta64 | pd.DateOffset  # a number of steps, or elapsed time
+Size: TypeAlias = (
+    int | datetime.timedelta | np.timedelta64 | pd.offsets.BaseOffset
+)  # a number of steps, or elapsed time
 
 UNKNOWN = np.iinfo(np.int64).min
 LATEST = np.iinfo(np.int64).max
@@ -27,7 +29,7 @@ class UnreadableTimes(ValueError):
 
 
 def is_elapsed(size: Any) -> bool:
-    return isinstance(size, datetime.timedelta | np.timedelta64 | pd.DateOffset)
+    return isinstance(size, datetime.timedelta | np.timedelta64 | pd.offsets.BaseOffset)
 
 
 def duration(name: str, size: Any, minimum: int = 1) -> Any:
@@ -216,7 +218,7 @@ class Clock:
             return self.time(self.position(ticks) + sign * size) if size else ticks
         if not self.dated:
             raise ValueError(f"A length of {size!r} needs dates, but the times are integers. Give it in steps.")
-        in_days = isinstance(size, pd.DateOffset) and not isinstance(size, pd.offsets.Tick)
+        in_days = isinstance(size, pd.offsets.BaseOffset) and not isinstance(size, pd.offsets.Tick)
         if in_days and not any(unit.endswith(("hours", "minutes", "seconds")) for unit in size.kwds):
             return self._on_the_wall(ticks, lambda local: local + sign * size)
         # In UTC, since pandas 2.2 would add an offset of hours to the wall clock.

@@ -20,7 +20,7 @@ import pandas as pd
 MAX_PARAMS_BYTES = 1_000_000
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 # The text of these says all that there is to them.
-_PLAIN = (date, timedelta, PurePath, Enum, Number, np.generic, pd.Period, pd.DateOffset, bytes, range)
+_PLAIN = (date, timedelta, PurePath, Enum, Number, np.generic, pd.Period, pd.offsets.BaseOffset, bytes, range)
 
 
 def _names_in(code: CodeType) -> set[str]:

@@ -112,3 +112,11 @@ def test_fresh_noise_in_a_loss_is_not_taken_for_drift(rng, n, horizon, power):
     losses = np.abs(rng.normal(size=(n, 400))) ** power
     found = ovs.mean(losses, horizon=horizon)
     assert np.quantile(found.high - found.low, 0.9) < 2.3 * 3.92 * losses.mean(axis=0).std()
+
+
+@pytest.mark.parametrize("decay", [0.05, 0.1, 0.2, 0.6])
+def test_an_interval_far_wider_than_newey_wests_says_why(rng, decay):
+    scores = rng.normal(size=(8000, 60)) + np.linspace(decay, -decay, 8000)[:, None]
+    found, plain = (ovs.mean(scores, horizon=1, method=method) for method in (None, ovs.NeweyWest()))
+    wide = np.flatnonzero(found.high - found.low > 2 * (plain.high - plain.low))
+    assert len(wide) and all({"slow-change", "drift", "long-persistence"} & set(found.flags[each]) for each in wide)
