@@ -38,6 +38,7 @@ _NEGATIVE = NoAnswer(
     "negative-variance",
 )
 _ONE_STEP = NoAnswer("An interval needs scores at several steps; got one. Pass one value per step, not an average.")
+_ONE_SERIES = NoAnswer("A comparison across series needs several series or clusters; got one. Use over='time'.")
 _AT_ONCE = 1024  # each score holds a few hundred working shapes, or a bootstrap's draws
 
 
@@ -107,7 +108,8 @@ def _apply_method(question: Question, linear: Linear, entries: Entries) -> Itera
     if (extreme := ~varies & is_rate & np.isin(linear.value, (0, 1))).any():
         yield _without_events(question, linear.take(extreme), entries.take(extreme))
     if (constant := ~varies & ~extreme).any():
-        yield _refused(entries.take(constant), linear.take(constant), CONSTANT if linear.overlap.n > 1 else _ONE_STEP)
+        only_one = _ONE_STEP if question.over == "time" else _ONE_SERIES
+        yield _refused(entries.take(constant), linear.take(constant), CONSTANT if linear.overlap.n > 1 else only_one)
     if varies.any():
         yield from _apply_method(question, linear.take(varies), entries.take(varies))
 

@@ -205,10 +205,11 @@ def monitor(estimate: Estimate, planned_steps: int | None = None, *, backtest: E
         got = f"{len(estimate.entries)} models" if isinstance(estimate, Estimate) else type(estimate).__name__
         raise ValueError(f"estimate must be the Estimate of one model; got {got}. Pick one with estimate[name].")
     question = estimate.question
-    if question.metric.unit == "sample" or not question.in_time or not estimate.has_series[0]:
+    is_refitted = question.entry == "coefficient" and question.metric.unit != "step"
+    if question.metric.unit == "sample" or is_refitted or not question.in_time or not estimate.has_series[0]:
         raise ValueError(
             f"monitor needs a score per step that later rows cannot change, and this {question.metric.name} has none. "
-            "Use the default method over time, and for pooled ranks use brier, pearson or rank_ic."
+            "Use the default method over time; for pooled ranks brier or rank_ic; and for a slope pearson or per_date."
         )
     if backtest is not None:
         theirs = backtest.question

@@ -60,7 +60,7 @@ class Selection:
             return reach, -reach
         tail = (alpha - _BETA) / (1 - _BETA) / 2
         z = -special.ndtri(alpha / 2)
-        low, high = max(self.quantile(tail), -z - self.luck), max(self.quantile(1 - tail), z - self.luck)
+        low, high = float(np.clip(self.quantile(tail), -z - self.luck, -z)), max(self.quantile(1 - tail), z - self.luck)
         return min(low, special.ndtri(alpha / 2 / (self.unseen + 1))) if self.unseen else low, high
 
     @property

@@ -99,3 +99,17 @@ def test_near_copies_of_one_model_cost_its_value_almost_nothing(seed, models, no
     found = ovs.winner(ovs.mean(scores[:, :1] + noise * scores[:, 1:], horizon=5))
     assert 0 <= found.raw.value - found.value < 0.4 * found.standard_error
     assert found.low < found.raw.value < found.high
+
+
+@given(st.integers(0, 10_000), st.floats(0.5, 2))
+def test_the_choice_never_raises_the_winners_lower_limit(seed, scale):
+    shared, own = label(np.random.default_rng(seed), 400, 5, 2).T
+    found = ovs.winner(ovs.mean(np.c_[shared, scale * shared + 0.01 * own], horizon=5))
+    assert found.low <= found.raw.low + 1e-9 and found.value <= found.raw.value
+
+
+def test_scores_that_later_rows_would_change_are_not_monitored(rng):
+    y, x = rng.normal(size=(2, 300))
+    for estimate in (ovs.regress(y, x, horizon=1)[1], ovs.score(y, x, "spearman", horizon=1)):
+        with pytest.raises(ValueError, match="later rows"):
+            ovs.monitor(estimate)
