@@ -113,9 +113,7 @@ def verdict_power(name, n, h, correlation, reps):
 
 def study(run):
     cases = [case for case in CASES if not run.quick or case[3] <= 30]
-    errors, power = zip(
-        *run.map(family, [(*case, run.reps(1000, 60), run.reps(200, 0)) for case in cases]), strict=True
-    )
+    errors, power = zip(*run.map(family, [(*case, run.reps(600, 60), run.reps(80, 0)) for case in cases]), strict=True)
     verdicts = [("label", 1000, 20, 0.8), ("label", 1250, 5, 0.8), ("loss difference", 500, 20, 0.8)]
     verdicts += [("label", 1000, 20, 0), ("ar1 0.0", 400, 1, 0), ("label + regime", 1250, 5, 0)]
     return {

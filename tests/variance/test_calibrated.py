@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy import fft, linalg
+from scipy import fft, linalg, special
 
 import overlapstats as ovs
 from overlapstats.variance.calibrated.shapes import cosine_terms, shapes_for, term_variances
@@ -120,3 +120,11 @@ def test_an_interval_far_wider_than_newey_wests_says_why(rng, decay):
     found, plain = (ovs.mean(scores, horizon=1, method=method) for method in (None, ovs.NeweyWest()))
     wide = np.flatnonzero(found.high - found.low > 2 * (plain.high - plain.low))
     assert len(wide) and all({"slow-change", "drift", "long-persistence"} & set(found.flags[each]) for each in wide)
+
+
+@pytest.mark.parametrize("quantile", [0.05, 0.9])
+def test_a_quantile_losses_bursts_are_not_taken_for_drift(rng, quantile):
+    error = label(rng, 2500, 20, 200) - special.ndtri(quantile)
+    losses = error * (quantile - (error < 0))
+    found = ovs.mean(losses, horizon=20)
+    assert np.median(found.high - found.low) < 2 * 3.92 * losses.mean(axis=0).std()

@@ -11,8 +11,9 @@ from overlapstats.variance.calibrated.shapes import cosine_terms, posterior, ter
 _GRID = 512  # fractional noise looks the same at any length, so one serves all
 _FEWEST_STEPS = 8
 # The scale of a stable loss is white noise, with an echo because an increment leaves a label a horizon after it
-# enters, and with a short memory because the label's own size lasts about that long.
-_STABLE = ((0.0, 0.0), (0.6, 0.0), (0.5, 1.0), (0.5, 4.0))
+# enters, and with a short memory because the label's own size lasts about that long. That memory is
+# strong for a quantile loss, whose changes are many times larger while the outcome is beyond the quantile.
+_STABLE = ((0.0, 0.0), (0.6, 0.0), (0.5, 1.0), (0.5, 4.0), (0.0, 16.0), (0.0, 64.0))
 _FRESH = 0.6  # where fresh noise drives a loss, one large value makes two large changes in a row
 
 
