@@ -36,7 +36,7 @@ MOST_DRIFT = 1.0  # on the log scale; the data cannot tell larger drifts apart
 GAP_DRIFT = 0.5  # the limits of a difference of losses grow by this many deviations of that drift
 # The next period's scale differs from the sample's by this times the root of that drift. The root is there because
 # real losses that look nearly stable in one window still move by the next.
-FUTURE_DRIFT = 0.88
+FUTURE_DRIFT = 0.9
 FUTURE_SKEW = 0.55  # the share of a loss's skew that is left to allow for, once that drift is
 
 # Two models that differ more also differ more noisily. The limit away from zero is stretched by up to half of
