@@ -65,5 +65,5 @@ def study(run):
         monitors += [("label", 500, 20), ("label + regime", 1250, 5), ("ar1 0.0", 1000, 1), ("ar1 0.9", 1000, 1)]
     return {
         "winner": pd.DataFrame(run.map(winner_case, [(*case, run.reps(600, 50)) for case in winners])),
-        "monitor": pd.DataFrame(run.map(monitor_case, [(*case, run.reps(1000, 100)) for case in monitors])),
+        "monitor": pd.DataFrame(run.map(monitor_case, [(*case, run.reps(1000, 400)) for case in monitors])),
     }

@@ -161,8 +161,8 @@ def winner(estimate: Estimate, *, n_trials: int | None = None, higher_is_better:
     Examples:
         >>> import overlapstats as ovs
         >>> found = winner(ovs.mean(np.random.default_rng(0).normal(size=(500, 40)), horizon=1))
-        >>> found.raw.pvalue < 0.05 < found.pvalue
-        True
+        >>> round(found.raw.value, 2), round(found.value, 2)
+        (0.08, -0.06)
     """
     if not isinstance(estimate, Estimate):
         raise ValueError(f"estimate must be the Estimate of all the candidates; got a {type(estimate).__name__}.")

@@ -220,16 +220,16 @@ def alphalens(frame: Frame, layout: Layout) -> list[Part]:
     entity = layout.entity or tuple(filter(None, [frame.index_entity or frame.find("asset")]))
     for name in asked:
         horizon = _forward_horizon(str(name), frame.distinct(time)[time])
-        steps = f"a horizon of {horizon}" if isinstance(horizon, int) else f"a horizon of {horizon.n} in trading days"
+        steps = f"{horizon} trading steps" if isinstance(horizon, int) else f"{horizon.n} trading days"
         stated = layout.horizon
         if stated is not None and not (
             isinstance(stated, int) and stated >= (horizon if isinstance(horizon, int) else 1)
         ):
-            raise ValueError(f"y={name!r} has {steps}; got horizon={stated!r}. Leave it out.")
+            raise ValueError(f"y={name!r} is {steps} long; got horizon={stated!r}. Leave it out.")
         changes = {"y": name, "horizon": stated or horizon, "entity": entity, "default_metric": "rank_ic"}
         changes["unused"] = (*layout.unused, *asked)
         outcome = name if len(asked) > 1 else layout.outcome
-        parts.append(Part(frame, layout.noted(f"alphalens table: {name} has {steps}", outcome=outcome, **changes)))
+        parts.append(Part(frame, layout.noted(f"alphalens table: {name} is {steps}", outcome=outcome, **changes)))
     return parts
 
 
