@@ -43,13 +43,18 @@ class StepSums:
             whole = np.concatenate(arrays, axis=1)
             return whole if order is None else whole.take(order, axis=1)
 
-        first = parts[0]
+        def counts(arrays: list[Array]) -> Array:
+            """Plain counts are all one. Held for each model, they would take twice the memory of one long series."""
+            ones = np.broadcast_to(arrays[0][:1, :1].copy(), (1, sum(each.shape[1] for each in arrays)))
+            return ones if plain else joined(arrays)
+
+        first, plain = parts[0], all(part.plain for part in parts)
         sides = [
-            [joined([part.sides[side][term] for part in parts]) for term in range(len(terms))]
+            [(joined if term else counts)([part.sides[side][term] for part in parts]) for term in range(len(terms))]
             for side, terms in enumerate(first.sides)
         ]
-        complete, plain = all(part.complete for part in parts), all(part.plain for part in parts)
-        return cls(first.names, first.baselines, joined([part.rows for part in parts]), sides, complete, plain)
+        complete = all(part.complete for part in parts)
+        return cls(first.names, first.baselines, counts([part.rows for part in parts]), sides, complete, plain)
 
     def model(self, name: Hashable) -> "StepSums":
         rows = [self.names.index(name)]
