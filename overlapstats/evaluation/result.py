@@ -13,9 +13,10 @@ import pandas as pd
 
 from overlapstats.evaluation.groups import across_table, contrast_table
 from overlapstats.evaluation.source import Scores, Source
-from overlapstats.evaluation.tabulate import Adjusted, adjust, rows_of, set_of
+from overlapstats.evaluation.tabulate import Adjusted, adjust, rows_of, set_of, sets_by_group
 from overlapstats.inference.estimate import Estimate
-from overlapstats.multiple import ConfidenceSet, Winner, winner
+from overlapstats.multiple import ConfidenceSet, Winner
+from overlapstats.multiple.winner import choose
 from overlapstats.support.inputs import choice
 
 if TYPE_CHECKING:
@@ -56,8 +57,9 @@ class Evaluation:
 
     @cached_property
     def confidence_sets(self) -> dict[str, ConfidenceSet]:
-        """For each metric that has one, the 90% confidence set, on the rows that all models have."""
-        return {each.key: found for each in self.parts if (found := set_of(each.common))}
+        """For each metric that has one, the models that cannot be told from the best, at the verdict's level."""
+        sets = {each.key: set_of(each, self.adjusted) for each in self.parts}
+        return {key: each for key, each in sets.items() if each is not None}
 
     @cached_property
     def adjusted(self) -> dict[Estimate, Adjusted]:
@@ -71,7 +73,7 @@ class Evaluation:
             in_time = each.own.question.over == "time" and not each.own.question.of_folds
             size = each.source.timeline.independent_labels if in_time else np.nan
             for estimate in filter(None, (each.own, each.differences)):
-                rows = rows_of(each, estimate, self.adjusted.get(estimate), self.confidence_sets.get(each.key))
+                rows = rows_of(each, estimate, self.adjusted.get(estimate), {0: self.confidence_sets.get(each.key)})
                 found[estimate] = rows.assign(labels_effective_n=size)
         return found
 
@@ -109,8 +111,9 @@ class Evaluation:
         adjusted, frames, order = adjust(parts), [], []
         for each in parts:
             assert each.groups is not None
+            sets = sets_by_group(each, adjusted)
             for estimate in filter(None, (each.own, each.differences)):
-                frame = rows_of(each, estimate, adjusted.get(estimate))
+                frame = rows_of(each, estimate, adjusted.get(estimate), sets)
                 groups = each.groups.take(estimate.entries.group)
                 frame.insert(0, f"by_{column}" if column in frame else column, np.asarray(groups))
                 frames.append(frame)
@@ -169,8 +172,9 @@ class Evaluation:
         """
         scores = {each.key: each for each in self.parts}[choice("metric", metric or self.parts[0].key, self.scores)]
         candidates = scores.differences or scores.common
-        n_trials = None if self.audit is None else max(self.audit.n_trials, len(candidates.entries))
-        return winner(candidates, n_trials=n_trials)
+        n_trials = max(len(candidates.entries), 0 if self.audit is None else self.audit.n_trials)
+        adjusted = self.adjusted.get(scores.tested)
+        return choose(candidates, n_trials, None if adjusted is None else adjusted.pvalues)
 
     def record(self, family: "Family") -> "Evaluation":
         """Record each difference as a trial, or each score if there is no baseline.

@@ -7,13 +7,15 @@ import pandas as pd
 
 from overlapstats.evaluation.source import Scores
 from overlapstats.inference.estimate import Estimate
-from overlapstats.multiple import ConfidenceSet, confidence_set
-from overlapstats.multiple.confidence_set import MAX_MODELS
+from overlapstats.inference.walks import RANDOM_WALK
+from overlapstats.multiple import ConfidenceSet
+from overlapstats.multiple.confidence_set import MAX_MODELS, best_set, with_verdict
 from overlapstats.multiple.joint import joint_pvalues, thresholds
 from overlapstats.support.inputs import Array
 from overlapstats.variance.base import MIN_STEPS
 
 _MOST_SETS = 100  # a breakdown into more groups than this, as by entity, gets no confidence sets
+_DRAWS = 1999
 
 
 @dataclass(frozen=True)
@@ -39,21 +41,40 @@ def adjust(scores: list[Scores]) -> dict[Estimate, Adjusted]:
     return found
 
 
-def set_of(common: Estimate) -> ConfidenceSet | None:
-    """The confidence set of the models that have enough steps, if the metric has a direction."""
-    usable = common.has_series.copy()
+def set_of(scores: Scores, adjusted: dict[Estimate, Adjusted], group: int = 0) -> ConfidenceSet | None:
+    """A group's confidence set of the models that have enough steps, if the metric has a direction.
+
+    The verdict decides every pair with the baseline, so the baseline is out exactly if a model beats it.
+    """
+    common = scores.common.take(scores.common.entries.group == group)
+    question = common.question
+    usable = common.has_series & ~common.entries.refused_as(RANDOM_WALK.flag)
     for positions, block, _ in common.blocks():
         usable[positions] &= block.linear.overlap.independent >= MIN_STEPS
-    if not 1 < usable.sum() <= MAX_MODELS or common.question.higher_is_better is None:
+    if not 1 < usable.sum() <= MAX_MODELS or question.higher_is_better is None:
         return None
-    return confidence_set(common.take(usable))
+    common = common.take(usable)
+    baseline = scores.source.layout.baseline
+    if scores.differences is None or baseline not in common.names:
+        return best_set(common, question.confidence_level, _DRAWS, rng=0)
+    entries = scores.differences.entries
+    tests = pd.DataFrame(
+        {"adjusted": adjusted[scores.differences].pvalues, "gain": question.sign * (entries.value - entries.null)},
+        pd.Index(entries.name, tupleize_cols=False),
+    )
+    tests = tests[entries.group == group].reindex(pd.Index(common.names, tupleize_cols=False))
+    position = common.names.index(baseline)
+    found = best_set(common, question.confidence_level, _DRAWS, rng=0, spared=position)
+    return with_verdict(found, position, tests["adjusted"].to_numpy(), tests["gain"].to_numpy())
 
 
-def _inside(scores: Scores, whole: ConfidenceSet | None) -> list[bool | None]:
-    sets = {0: whole}
-    if scores.groups is not None:
-        groups = range(len(scores.groups) if len(scores.groups) <= _MOST_SETS else 0)
-        sets = {group: set_of(scores.common.take(scores.common.entries.group == group)) for group in groups}
+def sets_by_group(scores: Scores, adjusted: dict[Estimate, Adjusted]) -> dict[int, ConfidenceSet | None]:
+    assert scores.groups is not None
+    count = len(scores.groups) if len(scores.groups) <= _MOST_SETS else 0
+    return {group: set_of(scores, adjusted, group) for group in range(count)}
+
+
+def _inside(scores: Scores, sets: dict[int, ConfidenceSet | None]) -> list[bool | None]:
     known = {(group, name): False for group, each in sets.items() if each for name in each.excluded}
     known |= {(group, name): True for group, each in sets.items() if each for name in each.included}
     entries = scores.own.entries
@@ -75,7 +96,7 @@ def _win_rates(estimate: Estimate) -> Array:
 
 
 def rows_of(
-    scores: Scores, estimate: Estimate, adjusted: Adjusted | None, whole: ConfidenceSet | None = None
+    scores: Scores, estimate: Estimate, adjusted: Adjusted | None, sets: dict[int, ConfidenceSet | None]
 ) -> pd.DataFrame:
     """One estimate's rows of the table."""
     entries, question = estimate.entries, estimate.question
@@ -89,9 +110,7 @@ def rows_of(
         "naive_standard_error": estimate.naive_error,
         "adjusted_pvalue": np.nan if adjusted is None else adjusted.pvalues,
         "threshold": np.nan if adjusted is None else adjusted.thresholds,
-        "in_confidence_set": pd.Series(
-            [None] * len(frame) if question.paired else _inside(scores, whole), dtype=object
-        ),
+        "in_confidence_set": pd.Series([None] * len(frame) if question.paired else _inside(scores, sets), dtype=object),
     }
     if question.over != "time" and question.paired and question.higher_is_better is not None:
         more["win_rate"] = _win_rates(estimate)

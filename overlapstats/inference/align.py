@@ -1,18 +1,19 @@
 """Put the series of entries that cover different steps on the same ones."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from overlapstats.inference.influence import Linear
 from overlapstats.labels.steps import Overlap
 from overlapstats.support.inputs import Array, distinct
 
 if TYPE_CHECKING:
     from overlapstats.inference.estimate import Estimate
 
-_AT_ONCE = 2**16  # values summarised at a time, so that they stay in the cache
+_AT_ONCE = 2**17  # values in a batch of series, so that it stays in the cache
 
 
 def common_steps(overlaps: list[Overlap]) -> tuple[Overlap, dict[Overlap, Array]]:
@@ -28,27 +29,57 @@ def common_steps(overlaps: list[Overlap]) -> tuple[Overlap, dict[Overlap, Array]
     return shared, {each: np.searchsorted(ticks, key) for each, key in keys.items()}
 
 
-def on_common_steps(
-    estimates: list["Estimate"], summary: Callable[[Array, Overlap], Array] = lambda series, _: series
-) -> tuple[Array, Overlap]:
-    """A `summary` of every entry's influence series on the steps of all, where it is zero if it has no score."""
-    for each in estimates:
-        if not each.has_series.all():
-            name = each.names[each.has_series.argmin()]
-            raise ValueError(f"Model {name!r} has no score per step. Leave it out, or use the default method.")
-    offsets = np.cumsum([0, *(len(each.entries) for each in estimates)])
-    blocks = [
-        (offset + positions, block.linear, rows)
-        for offset, each in zip(offsets, estimates, strict=False)
-        for positions, block, rows in each.blocks()
-    ]
-    shared, places = common_steps([linear.overlap for _, linear, _ in blocks])
-    size, parts = max(_AT_ONCE // shared.n, 1), []
-    for _, linear, rows in blocks:
-        for first in range(0, len(rows), size):
-            series = linear.influence[rows[first : first + size]]
-            if places:
-                series, own = np.zeros((len(series), shared.n)), series
-                series[:, places[linear.overlap]] = own * (shared.n / linear.overlap.n)
-            parts.append(summary(series, shared))
-    return np.concatenate(parts)[np.argsort(np.concatenate([positions for positions, _, _ in blocks]))], shared
+class Aligned:
+    """The entries of some estimates, in order, on the steps of all. A series is zero where its entry has no score.
+
+    Attributes:
+        overlap: Those steps.
+        in_order: Whether their order matters, as it does for times and not for entities or long folds.
+    """
+
+    def __init__(self, estimates: list["Estimate"]) -> None:
+        self._blocks: list[Linear] = []
+        owners = []
+        for each in estimates:
+            if not each.has_series.all():
+                name = each.names[each.has_series.argmin()]
+                raise ValueError(f"Model {name!r} has no score per step. Leave it out, or use the default method.")
+            owner = np.empty(len(each.entries), int)
+            for positions, block, _ in each.blocks():
+                owner[positions] = len(self._blocks)
+                self._blocks.append(block.linear)
+            owners.append(owner)
+        self._owner = np.concatenate(owners)
+        self._row = np.concatenate([each.entries.row for each in estimates])
+        self.overlap, self._places = common_steps([each.overlap for each in self._blocks])
+        self.in_order = any(each.question.in_order for each in estimates)
+
+    def __len__(self) -> int:
+        return len(self._owner)
+
+    def batches(self, count: int | None = None) -> Iterator[slice]:
+        """Runs of the entries, or of `count` other things, whose series are best handled together."""
+        size = max(_AT_ONCE // self.overlap.n, 1)
+        return (slice(first, first + size) for first in range(0, len(self) if count is None else count, size))
+
+    def series(self, entries: Array | slice = slice(None)) -> Array:
+        """The influence series of some entries."""
+        owner = self._owner[entries]
+        rows = self._row[entries]
+        if len(self._blocks) == 1:
+            return np.asarray(self._blocks[0].influence[rows])
+        found = np.zeros((len(rows), self.overlap.n))
+        for number in np.unique(owner):
+            block = self._blocks[number]
+            mine = np.flatnonzero(owner == number)
+            own = block.influence[rows[mine]] * (self.overlap.n / block.overlap.n)
+            found[np.ix_(mine, self._places[block.overlap]) if self._places else mine] = own
+        return found
+
+    @property
+    def weights(self) -> Array | None:
+        """The steps' mean weights over the entries, as one row, if the entries share their steps and have any."""
+        weighted = [each.weights for each in self._blocks if each.weights is not None]
+        if not weighted or any(each.shape[1] != self.overlap.n for each in weighted):
+            return None
+        return np.asarray(np.concatenate(weighted).mean(axis=0, keepdims=True))

@@ -1,10 +1,9 @@
 """From sums per step to an estimate. Arrays, frames, folds, breakdowns and Dask all come through here."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import compress
 
 import numpy as np
 
@@ -15,12 +14,13 @@ from overlapstats.inference.influence import Function, Linear, linearise, sample
 from overlapstats.inference.question import Question
 from overlapstats.inference.statistic import resample_statistic
 from overlapstats.inference.sums import StepSums, row_of, sum_by_step
+from overlapstats.inference.walks import RANDOM_WALK, are_walks
 from overlapstats.labels.steps import Overlap
 from overlapstats.labels.timeline import Span, Undated
 from overlapstats.support.inputs import Array, alike
-from overlapstats.variance import NoAnswer, Spread
-from overlapstats.variance.base import weight_share
-from overlapstats.variance.events import NoEvents
+from overlapstats.variance import Calibrated, NoAnswer, Spread
+from overlapstats.variance.base import Rate, independent_steps
+from overlapstats.variance.rates import Binomial
 
 UNDEFINED = NoAnswer(
     "The metric has no value: no row is usable, y or the prediction is constant, or a per-date metric (ic, "
@@ -33,13 +33,13 @@ CONSTANT = NoAnswer(
     "constant",
 )
 _NEGATIVE = NoAnswer(
-    "The estimated variance is negative, zero or undefined, as unweighted lags or prewhitening can make it. "
-    "Use the default method or NeweyWest, which are always positive.",
+    "The estimated variance is negative, zero or undefined. Unweighted lags or prewhitening can make it so, and so "
+    "can scores that repeat exactly. Use NeweyWest, which is always positive.",
     "negative-variance",
 )
 _ONE_STEP = NoAnswer("An interval needs scores at several steps; got one. Pass one value per step, not an average.")
 _ONE_SERIES = NoAnswer("A comparison across series needs several series or clusters; got one. Use over='time'.")
-_AT_ONCE = 1024  # each score holds a few hundred working shapes, or a bootstrap's draws
+_AT_ONCE = 1024  # each score may hold a bootstrap's draws
 
 
 def _figures(question: Question, block: Block, entries: Entries, deviation: Array | float) -> Entries:
@@ -63,8 +63,6 @@ def _figures(question: Question, block: Block, entries: Entries, deviation: Arra
         "method": spread.method,
         "raised": ("assumed-independent",) if ignores else (),
     }
-    if raised := {flag: where for flag, where in spread.flags.items() if where.any()}:
-        figures["raised"] = [tuple(compress(raised, row)) for row in np.transpose(list(raised.values())).tolist()]
     return _placed(entries, block, **figures)
 
 
@@ -79,20 +77,30 @@ def _refused(entries: Entries, linear: Linear, problem: NoAnswer) -> Entries:
     return _placed(entries, Block(linear), value=np.where(defined, linear.value, np.nan), problem=problems)
 
 
+def _rate(question: Question, linear: Linear, entries: Entries) -> Rate:
+    """A rate rests on no more trials than it has rows. A calibrated forecast's misses cluster only as its labels do."""
+    most = np.full(len(entries), np.inf) if question.metric.precomputed else entries.n
+    fewest = independent_steps(linear.overlap, linear.weights) * (question.metric.key == "coverage")
+    return Rate(linear.value, fewest, most)
+
+
 def _without_events(question: Question, linear: Linear, entries: Entries) -> Entries:
-    """A rate of exactly 0 or 1 has no standard error, but its independent trials still bound it on one side."""
-    trials = linear.weights if linear.sides is None else linear.sides[0][question.metric.trials or 0]
-    size = np.full(len(linear.value), linear.overlap.independent)
-    if trials is not None:
-        size = np.minimum(size * weight_share(trials, linear.overlap), np.count_nonzero(trials, axis=1))
-    name, flags = "one-sided exact limit", {"no-events": size > 0}
-    spread = NoEvents(size * np.nan, math.nan, name, flags=flags, size=size, side=1 - 2 * linear.value)
-    return _figures(question, Block(replace(linear, terms=None), spread), entries, math.nan)
+    """A rate of exactly 0 or 1 does not show how its trials cluster, so only its independent steps count."""
+    weights = linear.weights if linear.sides is None else linear.sides[0][question.metric.trials or 0]
+    trials = independent_steps(linear.overlap, weights)
+    if weights is not None:
+        trials = np.minimum(trials, np.count_nonzero(weights, axis=1))
+    errors = np.full(len(entries), np.nan)
+    spread = Binomial(errors, math.nan, "exact binomial", rate=Rate(linear.value, trials, trials))
+    found = _figures(question, Block(replace(linear, terms=None), spread), entries, math.nan)
+    return Entries.of(len(found), **vars(found) | {"raised": ("no-events",)})
 
 
 def _apply_method(question: Question, linear: Linear, entries: Entries) -> Iterator[Entries]:
     sample, unit = sample_of(question, linear)
     if (varies := sample.deviation * unit > linear.noise).all():
+        if question.is_rate:
+            sample = replace(sample, rate=_rate(question, linear, entries))
         try:
             spread: Spread = question.method.spread(sample)
         except NoAnswer as problem:
@@ -104,7 +112,7 @@ def _apply_method(question: Question, linear: Linear, entries: Entries) -> Itera
             found = found.take(~failed)
         yield found
         return
-    is_rate = question.metric.trials is not None and question.against == "nothing" and linear.overlap.n > 1
+    is_rate = question.is_rate and linear.overlap.n > 1
     if (extreme := ~varies & is_rate & np.isin(linear.value, (0, 1))).any():
         yield _without_events(question, linear.take(extreme), entries.take(extreme))
     if (constant := ~varies & ~extreme).any():
@@ -114,17 +122,33 @@ def _apply_method(question: Question, linear: Linear, entries: Entries) -> Itera
         yield from _apply_method(question, linear.take(varies), entries.take(varies))
 
 
+def _unsolved(question: Question, linear: Linear, known: Mapping[str, object]) -> Entries:
+    count = len(linear.value)
+    null = math.nan if question.null is None else question.null
+    baseline = math.nan if linear.baseline is None else linear.baseline
+    usual = {"position": np.arange(count), "null": null, "baseline_value": baseline, "value": linear.value}
+    return Entries.of(count, **{**usual, **known})
+
+
 @np.errstate(invalid="ignore", divide="ignore", over="ignore")
 def solve(question: Question, linear: Linear, **known: object) -> list[Entries]:
     """The entries of scores that share their steps. `known` are the fields that say whose they are."""
-    count, null = len(linear.value), math.nan if question.null is None else question.null
-    baseline = math.nan if linear.baseline is None else linear.baseline
-    entries = Entries.of(count, **{"position": np.arange(count), "null": null, "baseline_value": baseline} | known)
-    entries = replace(entries, value=linear.value)
-    if count <= _AT_ONCE:
+    entries = _unsolved(question, linear, known)
+    if len(entries) <= _AT_ONCE:
         return list(_apply_method(question, linear, entries))
-    parts = (slice(first, first + _AT_ONCE) for first in range(0, count, _AT_ONCE))
+    parts = (slice(first, first + _AT_ONCE) for first in range(0, len(entries), _AT_ONCE))
     return [each for part in parts for each in _apply_method(question, linear.take(part), entries.take(part))]
+
+
+def _solve_given(question: Question, linear: Linear, known: dict[str, Array]) -> Iterator[Entries]:
+    """As `solve`, for scores that no metric made. They may turn out to be running totals."""
+    walks = are_walks(linear)
+    if not walks.any():
+        yield from solve(question, linear, **known)
+        return
+    yield _refused(_unsolved(question, linear, known).take(walks), linear.take(walks), RANDOM_WALK)
+    if not walks.all():
+        yield from solve(question, linear.take(~walks), **{name: each[~walks] for name, each in known.items()})
 
 
 def _by_group(array: Array, n_models: int, span: Span) -> Array:
@@ -161,6 +185,8 @@ def _of_span(question: Question, sums: StepSums, span: Span, first: int) -> Iter
             yield Entries.of(len(n), **whose, problem=UNDEFINED)
         elif question.metric.statistic:
             yield from _resampled(question, terms, overlap, Entries.of(len(n), **whose))
+        elif question.metric.precomputed and not question.nested and isinstance(question.method, Calibrated):
+            yield from _solve_given(question, linearise(question, terms, sums.plain, overlap), whose)
         else:
             yield from solve(question, linearise(question, terms, sums.plain, overlap), **whose)
 

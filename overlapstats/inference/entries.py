@@ -83,6 +83,10 @@ class Entries:
     def __len__(self) -> int:
         return len(self.value)
 
+    def refused_as(self, flag: str) -> Array:
+        """Which entries have no interval for this reason."""
+        return np.array([problem is not None and problem.flag == flag for problem in self.problem], bool)
+
     @property
     def answered(self) -> Array:
         return np.equal(self.problem, None)  # type: ignore[call-overload, no-any-return]

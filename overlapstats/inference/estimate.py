@@ -12,13 +12,14 @@ import pandas as pd
 from scipy import special
 
 from overlapstats.inference.entries import Block, Entries
+from overlapstats.inference.excess import chance_limits, ratio_limits
 from overlapstats.inference.flags import find_flags
 from overlapstats.inference.future import future_reach
 from overlapstats.inference.influence import Linear
 from overlapstats.inference.question import Question
-from overlapstats.inference.ratios import ratio_limits
 from overlapstats.inference.wald import JointTest, joint_test
 from overlapstats.support.inputs import Array, Column, probability, whole
+from overlapstats.variance.base import independent_steps
 
 FIELDS = ("value", "standard_error", "low", "high", "pvalue", "df", "n", "effective_n", "method")
 
@@ -115,6 +116,14 @@ class Estimate:
         """The number of steps behind each entry."""
         return np.array([block.linear.overlap.n if block else 0 for block in self.entries.block])
 
+    @cached_property
+    def independent(self) -> Array:
+        """The independent steps behind each entry, from its labels and weights. Refusals and flags use this count."""
+        found = np.full(len(self.entries), np.nan)
+        for positions, block, rows in self.blocks():
+            found[positions] = independent_steps(block.linear.overlap, block.linear.take_weights(rows))
+        return found
+
     @property
     def naive_error(self) -> Array:
         """Each entry's standard error if steps were independent."""
@@ -167,17 +176,50 @@ class Estimate:
         value, reach = self.entries.value, reach_of(self)
         if self.question.against == "ratio" and self.excess:
             low, high = ratio_limits(value, reach, self.excess.entries.value, reach_of(self.excess))
+        elif self.excess:
+            low, high = chance_limits(value, reach, self.excess.entries.value, reach_of(self.excess))
         else:
             low, high = value + reach
         low, high = self.question.within_bounds(low, high, alternative)
         return np.where(self.entries.answered, low, np.nan), np.where(self.entries.answered, high, np.nan)
 
     @np.errstate(invalid="ignore", divide="ignore", over="ignore")
+    def pvalues_for(self, alternative: str) -> Array:
+        """Every entry's p-value under an alternative, from the same spread as its `limits`."""
+        tested = self.excess or self
+        null = tested.question.null
+        found = np.full(len(self.entries), np.nan)
+        for positions, block, rows in tested.blocks():
+            if block.spread is not None and null is not None:
+                found[positions] = block.spread.test((block.linear.value - null) / block.unit, alternative)[1][rows]
+        # A score that equals its chance level at every step, as "always up" does, has no evidence of skill.
+        exact = ~tested.entries.answered & (np.abs(tested.entries.value) < 1e-12)
+        return np.where(
+            self.entries.answered, np.where(exact, 1.0, np.where(tested.entries.answered, found, np.nan)), np.nan
+        )
+
+    @np.errstate(invalid="ignore", divide="ignore", over="ignore")
+    def future_limits(self, steps: int, alpha: float) -> tuple[Array, Array]:
+        """The limits of `prediction_interval`, at any level."""
+        if not self.question.in_time or not self.has_series.any():
+            raise ValueError("A prediction interval needs a score for each step in time. Use the default method.")
+
+        def reach_of(estimate: Estimate) -> Array:
+            reach = np.full((2, len(estimate.entries)), np.nan)
+            for positions, block, rows in estimate.blocks():
+                if block.spread is not None:
+                    reach[:, positions] = future_reach(estimate.question, block, steps, alpha)[:, rows]
+            return reach
+
+        low, high = self._around(reach_of, "two-sided")
+        own_low, own_high = self.limits(alpha)
+        return np.minimum(low, own_low), np.maximum(high, own_high)
+
     def prediction_interval(self, steps: int) -> tuple[Any, Any]:
         """The range in which the score over the next steps should fall, at the estimate's confidence level.
 
-        The confidence interval is for the long-run score, and shrinks as the sample grows. This one also has the
-        luck of those steps, so it does not. It assumes that the model and the data go on as they were.
+        The confidence interval is for the expected score, and shrinks as the sample grows. This one holds it, and adds
+        the luck of those steps. It assumes that the model and the data go on as they were.
 
         Args:
             steps: The length of that period.
@@ -194,33 +236,20 @@ class Estimate:
             >>> estimate.prediction_interval(100)[1] > estimate.high
             True
         """
-        count = whole("steps", steps)
-        if not self.question.in_time or not self.has_series.any():
-            raise ValueError("A prediction interval needs a score for each step in time. Use the default method.")
-
-        def reach_of(estimate: Estimate) -> Array:
-            reach = np.full((2, len(estimate.entries)), np.nan)
-            for positions, block, rows in estimate.blocks():
-                if block.spread is not None:
-                    reach[:, positions] = future_reach(estimate.question, block, count, self.question.alpha)[:, rows]
-            return reach
-
-        low, high = self._around(reach_of, "two-sided")
+        low, high = self.future_limits(whole("steps", steps), self.question.alpha)
         return self._shaped(low), self._shaped(high)
 
     def tested_by(self, excess: "Estimate") -> Self:
         """This estimate with the test of another, which is of its distance from the null."""
-        own, other = self.entries, excess.entries
-        # A score that equals its chance level at every step, as "always up" does, has no evidence of skill.
-        exact = own.answered & ~other.answered & (np.abs(other.value) < 1e-12)
-        pvalue = np.where(own.answered, np.where(exact, 1.0, other.pvalue), np.nan)
-        entries = replace(own, pvalue=pvalue, statistic=np.where(exact, 0.0, other.statistic))
-        if self.question.against != "ratio":
-            return replace(self, entries=replace(entries, null=own.value - other.value), excess=excess)
-        if (own.value < 0).any() or (own.baseline_value < 0).any():
+        own = self.entries
+        if self.question.against == "ratio" and ((own.value < 0).any() or (own.baseline_value < 0).any()):
             raise ValueError("relative=True needs positive scores; got a negative one. Use the difference.")
-        low, high = replace(self, excess=excess).limits(self.question.alpha, self.question.alternative)
-        return replace(self, entries=replace(entries, low=low, high=high), excess=excess)
+        null = own.null if self.question.against == "ratio" else own.value - excess.entries.value
+        tested = replace(self, excess=excess)
+        low, high = tested.limits(self.question.alpha, self.question.alternative)
+        pvalue = tested.pvalues_for(self.question.alternative)
+        statistic = np.where(excess.entries.answered | np.isnan(pvalue), excess.entries.statistic, 0.0)
+        return replace(tested, entries=replace(own, null=null, low=low, high=high, pvalue=pvalue, statistic=statistic))
 
     @cached_property
     def all_flags(self) -> list[tuple[str, ...]]:

@@ -14,19 +14,17 @@ if TYPE_CHECKING:
 
 _SHORTEST_SERIES = 30  # in a stacked panel; shorter repeats are seasons
 _REPEAT_DEVIATIONS = 6  # chance gives under 5 at the best of a million lags
+_BY_CHANCE = 0.005  # how often independent steps may be flagged for too small an error
 
 GLOSSARY = {
     "few-steps": f"fewer than {FEW_STEPS} independent steps; skewed scores cover less than stated",
     "one-episode": "one short period holds most of the variation; the interval rests on that episode",
     "long-persistence": "the score stays correlated far beyond the horizon; check the horizon, or look for regimes",
     "drift": "the score trends over the sample, so its average may not describe the future",
-    "slow-change": "the score moves slowly, as when a signal decays, so few stretches of it are independent and the "
-    "interval is far wider than other methods give",
-    "drifting-scale": "the size of the losses drifts, so the interval is widened; a ratio to a baseline is steadier",
     "stacked-panel": "the rows repeat at a long lag, as a panel stacked by asset does, so the error is too small; "
     "pass labels= with each row's date",
     "no-events": "the rate is exactly 0 or 1, so it has a limit on one side and no standard error",
-    "effective-above-n": "the error is smaller than independent steps would give",
+    "effective-above-n": "the error is clearly smaller than independent steps would give",
     "omitted-rows": "rows were left out: missing values, or dates on which the metric is undefined",
     "assumed-independent": "the method ignores dependence that these labels have; the error is too small",
     "probable-leak": "the model all but equals the outcome; check that it was not made from it",
@@ -34,7 +32,8 @@ GLOSSARY = {
     "constant": "the score does not vary, so it has no standard error",
     "undefined": "the metric has no value on these rows",
     "too-few-steps": "the sample is too short for this method",
-    "negative-variance": "unweighted lags or prewhitening gave no positive variance",
+    "negative-variance": "the method gave no positive variance",
+    "random-walk": "the scores wander as an equity curve or a price does; pass returns or changes",
 }
 
 
@@ -100,13 +99,16 @@ def find_flags(estimate: "Estimate") -> list[tuple[str, ...]]:
     question, entries, steps = estimate.question, estimate.entries, estimate.steps
     raised = {flag: np.zeros(len(entries), bool) for flag in ("omitted-rows", *GLOSSARY)}
     raised["omitted-rows"] = entries.omitted > 0
-    # The slack allows for a variance that divides by n, not n - 1.
-    raised["effective-above-n"] = entries.effective_n * (steps - 1) > steps**2 * (1 + 1e-9)
+    df = np.minimum(entries.df, steps - 1)
+    least_share = special.chdtri(df, 1 - _BY_CHANCE) / df
+    raised["effective-above-n"] = steps / entries.effective_n < least_share
+    raised["few-steps"] = (
+        (estimate.independent < FEW_STEPS - 1e-9) & (entries.standard_error > 0) & (not question.of_folds)
+    )
     for positions, block, rows in estimate.blocks():
         overlap = block.linear.overlap
         if block.spread is None or not (entries.standard_error[positions] > 0).any():
             continue
-        raised["few-steps"][positions] = not question.of_folds and overlap.independent < FEW_STEPS
         if question.in_time and block.linear.influence.size:
             size = max(2**17 // overlap.n, 1)
             for part in (slice(first, first + size) for first in range(0, len(rows), size)):

@@ -11,7 +11,7 @@ from overlapstats.inference.engine import estimate_rows, require_answer
 from overlapstats.inference.estimate import Estimate
 from overlapstats.inference.question import Question, find_method
 from overlapstats.inference.scorers import scores_of, sklearn_scores
-from overlapstats.inference.scores import against_baseline
+from overlapstats.inference.scores import against_baseline, mean_of_values
 from overlapstats.labels.clock import Size
 from overlapstats.labels.labels import Labels, check_overlap_arguments
 from overlapstats.labels.steps import Period
@@ -166,10 +166,10 @@ def fold_mean(
             raise ValueError("weights='size' needs cv= with X= or labels; or pass the folds' sizes as weights.")
         weights = folds.sizes if weighting == "size" else None
     named = None if metric is None else find_metric(metric)
-    scored = replace(FOLD_MEAN, higher_is_better=higher_is_better) if named is None else mean_of(named)
     arguments = {"prediction": _fold_scores(scores, named), "baseline": _fold_scores(baseline, named)}
     data = prepare(arguments | {"weights": weights}, folds.overlap, None, nan_policy, "scores")
     if folds.count not in (None, data.steps.n_rows):
         raise ValueError(f"scores must hold one row for each of cv's {folds.count} folds; got {data.steps.n_rows}.")
+    scored = mean_of_values(FOLD_MEAN, data, higher_is_better) if named is None else mean_of(named)
     question = Question(scored, against_baseline(baseline, False), confidence_level, alternative)
     return require_answer(name_method(estimate_rows(folds.ask(question, method, weighting), data), weighting))

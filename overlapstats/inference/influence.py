@@ -30,7 +30,6 @@ class Linear:
         noise: A deviation below this is rounding error.
         weights: Each step's weight over the mean weight, or None if all are equal.
         baseline: The baseline's own score.
-        of_losses: Whether the score is a gap between two models whose noise grows with it, as for losses.
         bias: The likely bias of the score in a sample of this size.
         sides: The sums per step, kept unless the score is a plain mean.
         terms: Unless the score is a mean with equal weights, it is exactly `function` of the totals of these.
@@ -42,7 +41,6 @@ class Linear:
     overlap: Overlap
     weights: Array | None = None
     baseline: Array | None = None
-    of_losses: Array | None = None
     bias: Array | None = None
     sides: list[list[Array]] | None = None
     terms: list[Array] | None = None
@@ -55,6 +53,9 @@ class Linear:
             return row_of(value, rows) if isinstance(value, np.ndarray) else value
 
         return Linear(*(taken(getattr(self, each.name)) for each in fields(self)))  # type: ignore[arg-type]
+
+    def take_weights(self, rows: Array | slice) -> Array | None:
+        return None if self.weights is None else row_of(self.weights, rows)
 
     @property
     def scores(self) -> Array:
@@ -115,10 +116,7 @@ def linearise(question: Question, sides: list[list[Array]], plain: bool, overlap
             linear = replace(linear, noise=size)
         else:
             linear, is_mean = _smooth(own + other, partial(_combined, question, len(own)), overlap), False
-        # The data decide, not the metric's name, so that the same losses get the same interval by any route.
-        signed = (own[1].min(axis=1) < 0) | (other[1].min(axis=1) < 0)
-        of_losses = np.where(is_mean and metric.unit != "sample", ~signed, True) & (question.against == "difference")
-        linear = replace(linear, baseline=baseline, of_losses=of_losses)
+        linear = replace(linear, baseline=baseline)
     rounding = _GIVEN_ROUNDING if metric.precomputed and is_mean else _METRIC_ROUNDING
     return replace(linear, noise=rounding * linear.noise, sides=None if is_mean else sides)
 
@@ -144,12 +142,8 @@ def sample_of(question: Question, linear: Linear) -> tuple[Sample, Array]:
         terms,
         linear.function,
         question.metric.fitted,
-        gap=None if linear.of_losses is None else linear.of_losses * value,
         weights=linear.weights,
-        effect=None if question.null is None else value - question.null / unit,
         bias=None if linear.bias is None else linear.bias / unit,
         root=value if question.power == 2 else None,
-        may_be_loss=question.entry != "coefficient"
-        and (question.metric.no_skill is None or not question.metric.fitted),
     )
     return sample, unit

@@ -9,7 +9,7 @@ import numpy as np
 from overlapstats.labels.steps import Period
 from overlapstats.metrics import Metric
 from overlapstats.support.inputs import Array, choice, probability
-from overlapstats.variance import Calibrated, Method
+from overlapstats.variance import Calibrated, Independent, Method
 
 Against = Literal["nothing", "difference", "ratio", "skill"]
 
@@ -101,6 +101,15 @@ class Question:
     def in_time(self) -> bool:
         """Whether the steps are times, and not rows or entities."""
         return self.over == "time" and not self.by_row
+
+    @property
+    def in_order(self) -> bool:
+        """Whether neighbouring steps may depend on each other. Entities do not, and nor do long folds."""
+        return self.in_time and not (self.of_folds and isinstance(self.method, Independent))
+
+    @property
+    def is_rate(self) -> bool:
+        return self.metric.trials is not None and self.against == "nothing"
 
     @property
     def power(self) -> int:

@@ -12,7 +12,7 @@ from overlapstats.inference.forecasts import prepare_forecasts
 from overlapstats.inference.question import Against, Question, find_method
 from overlapstats.labels import Labels
 from overlapstats.labels.clock import Size
-from overlapstats.metrics import MEAN, METRICS, Metric, MetricLike, find_metric
+from overlapstats.metrics import MEAN, METRICS, Metric, MetricLike, as_losses, find_metric
 from overlapstats.support.inputs import Column, Table
 from overlapstats.variance import Method
 
@@ -26,6 +26,14 @@ def against_baseline(baseline: object, relative: bool) -> Against:
     if baseline is None and relative:
         raise ValueError("relative=True needs a baseline; got None. Pass baseline=.")
     return "nothing" if baseline is None else "ratio" if relative else "difference"
+
+
+def mean_of_values(mean: Metric, data: Data, higher_is_better: bool | None) -> Metric:
+    """The metric of values that the user has, in the direction stated."""
+    directed = replace(mean, higher_is_better=higher_is_better)
+    if higher_is_better is not False or any((each < 0).any() for each in data.columns["prediction"].data):
+        return directed
+    return as_losses(directed)
 
 
 def _of_function(function: Callable[..., object], data: Data, method: Method) -> Metric:
@@ -77,7 +85,8 @@ def mean(
         confidence_level: The interval's level.
         alternative: "two-sided", or "less" or "greater" for the value against its null.
         nan_policy: "omit" leaves out rows with missing values, and counts them.
-        higher_is_better: Which way is better, for `better` and the tests of many models.
+        higher_is_better: Which way is better, for `better` and the tests of many models. If lower is and no value is
+            negative, they are losses, and are tested only against a baseline.
         relative: Divide by the baseline's mean, and test against 1.
 
     Returns:
@@ -91,11 +100,14 @@ def mean(
         >>> estimate.value, estimate.pvalue > 0.05
         (1.0, True)
     """
-    metric = MEAN if higher_is_better is None else replace(MEAN, higher_is_better=higher_is_better)
-    against = against_baseline(baseline, relative)
-    question = Question(metric, against, confidence_level, alternative, find_method(method))
-    arguments = {"prediction": values, "baseline": baseline, "weights": weights}
-    return require_answer(estimate_rows(question, prepare(arguments, horizon, labels, nan_policy, "values")))
+    data = prepare(
+        {"prediction": values, "baseline": baseline, "weights": weights}, horizon, labels, nan_policy, "values"
+    )
+    metric = mean_of_values(MEAN, data, higher_is_better)
+    question = Question(
+        metric, against_baseline(baseline, relative), confidence_level, alternative, find_method(method)
+    )
+    return require_answer(estimate_rows(question, data))
 
 
 def score(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import special
 
-from overlapstats.inference.align import on_common_steps
+from overlapstats.inference.align import Aligned
 from overlapstats.support.inputs import Array, Column, floats
 from overlapstats.support.output import p_text
 from overlapstats.variance import Method, Sample, Spread
@@ -63,8 +63,12 @@ def joint_test(estimate: "Estimate", null: Column | float | None) -> JointTest:
         )
     if count > MAX_ENTRIES or not (entries.standard_error > 0).all():
         raise ValueError(f"A joint test needs up to {MAX_ENTRIES} entries, each with a standard error. Take fewer.")
-    series, overlap = on_common_steps([estimate])
-    series, effect = series / entries.standard_error[:, None], (entries.value - nulls) / entries.standard_error
+    aligned = Aligned([estimate])
+    overlap = aligned.overlap
+    series, effect = (
+        aligned.series() / entries.standard_error[:, None],
+        (entries.value - nulls) / entries.standard_error,
+    )
     bias = np.zeros(count)
     for positions, block, rows in estimate.blocks():
         bias[positions] = (
@@ -77,13 +81,17 @@ def joint_test(estimate: "Estimate", null: Column | float | None) -> JointTest:
             "Some entries are copies or sums of the others, so they cannot be tested jointly. Leave one out."
         )
     whiten, method = (axes / np.sqrt(sizes)) @ axes.T, estimate.question.method
-    weights = getattr(estimate.linear(), "weights", None)
-    weights = weights if weights is not None and weights.shape[1] == overlap.n else None
-    sample = Sample(whiten @ series, np.ones(count), overlap, fitted=estimate.question.metric.fitted, weights=weights)
+    fitted = estimate.question.metric.fitted
+    sample = Sample(whiten @ series, np.ones(count), overlap, fitted=fitted, weights=aligned.weights)
     own = getattr(method, "covariance", None)
-    covariance, spread = own(sample) if own else _from_sums(method, sample)
-    df, scale = float(np.min(spread.df)), 1.0 if own else float(np.max(spread.scale))
-    if not np.isfinite(covariance).all() or np.linalg.eigvalsh(covariance)[0] <= 0 or df <= count:
+    scale = 1.0
+    if own:
+        covariance, df = own(sample)
+    else:
+        covariance, spread = _from_sums(method, sample)
+        df = float(np.min(spread.df))
+        scale = float(np.max(spread.scale))
+    if not np.isfinite(covariance).all() or np.linalg.eigvalsh(covariance)[0] <= 0 or df < count:
         raise ValueError(f"This sample is too short, under this method, to test {count} entries jointly. Test fewer.")
     effect, bias, precision = whiten @ effect, whiten @ bias * bool(own), np.linalg.inv(covariance)
     if bias.any():  # as for one entry, take the share of the bias that favours the null most

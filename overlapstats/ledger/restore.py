@@ -43,7 +43,7 @@ def _facts(entry: Entry) -> Facts:
     keys = {metric.name: metric.key for metric in (MEAN, *METRICS.values())}
     against = "nothing" if facts["baseline"] is None else "difference"
     defaults = {"against": against, "over": "time", "series": ["influence"], "key": keys.get(facts["metric"], "")}
-    return dict.fromkeys(("periods_per_year", "excess", "baseline_value", "of_losses", "bias")) | defaults | facts
+    return dict.fromkeys(("periods_per_year", "excess", "baseline_value", "bias")) | defaults | facts
 
 
 def _check_alike(stored: list[Facts]) -> None:
@@ -70,7 +70,8 @@ def _question(facts: Facts) -> Question:
     name = settings.pop("name", "")
     settings |= {"rng": 0} if not isinstance(settings.get("rng", 0), int) else {}
     method = getattr(variance, name)(**settings) if name in variance.__all__ else variance.Calibrated()
-    fields = {name: facts[name] for name in ("higher_is_better", "key", "fitted", "power") if name in facts}
+    declared = ("higher_is_better", "key", "fitted", "power", "trials", "precomputed")
+    fields = {name: facts[name] for name in declared if name in facts}
     least, most = facts["bounds"]
     bounds = (0, most) if facts["against"] == "difference" else (least, most)
     metric = replace(MEAN, name=facts["metric"], no_skill=facts["null"], bounds=bounds, **fields)
@@ -87,11 +88,9 @@ def _rebuilt(question: Question, entries: list[Entry], stored: list[Facts], valu
     for (overlap, names), positions in members.items():
         table = np.array([np.frombuffer(entries[each].scores, "<f8", overlap.n * len(names)) for each in positions])
         found = dict(zip(names, np.split(table, len(names), axis=1), strict=True))
-        numbers = np.array([[stored[each][name] for each in positions] for name in (value, "of_losses", "bias")], float)
-        values, of_losses, bias = numbers[0], numbers[1] > 0, np.nan_to_num(numbers[2])
-        linear = Linear(
-            values, found[series], 2e-13 * np.abs(values), overlap, found.get("weights"), None, of_losses, bias
-        )
+        values, bias = np.array([[stored[each][name] for each in positions] for name in (value, "bias")], float)
+        rounding = 2e-13 * np.abs(values)
+        linear = Linear(values, found[series], rounding, overlap, found.get("weights"), bias=np.nan_to_num(bias))
         known = {name: [stored[each][name] for each in positions] for name in ("n", "omitted", "baseline")}
         parts += solve(question, linear, position=positions, name=[entries[each].name for each in positions], **known)
     return gather(question, parts)

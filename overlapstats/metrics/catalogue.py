@@ -167,6 +167,11 @@ def mean_of(metric: Metric) -> Metric:
     )
 
 
+def as_losses(mean: Metric) -> Metric:
+    """A mean of the user's own losses, none of which is negative. No model could beat zero, so that is no null."""
+    return replace(mean, no_skill=None, bounds=(0, math.inf))
+
+
 def of_scores(metric: Metric) -> Metric:
     """`metric`, worked out from columns that hold each row's loss, return or IC and not a prediction."""
     if metric.value is moments.sharpe:

@@ -9,11 +9,11 @@ from overlapstats.inference.engine import estimate_sums
 from overlapstats.inference.estimate import Estimate
 from overlapstats.inference.question import Question
 from overlapstats.inference.sums import sum_by_step
+from overlapstats.inference.walks import RANDOM_WALK
 from overlapstats.labels import Labels
 from overlapstats.labels.clock import Size
 from overlapstats.metrics import MEAN
 from overlapstats.support.inputs import Column, Table, choice
-from overlapstats.variance import Independent
 
 
 def directed(estimate: Estimate, higher_is_better: bool | None) -> Estimate:
@@ -33,7 +33,7 @@ def read_losses(
     higher_is_better: bool | None,
     nan_policy: str,
 ) -> Estimate:
-    """The models as an estimate whose direction is known. With a baseline, each is also tested alone."""
+    """The models as an estimate whose direction is known."""
     if isinstance(losses, Estimate):
         if baseline is not None or horizon is not None or labels is not None:
             raise ValueError("An Estimate already holds its baseline and labels. Pass it alone.")
@@ -44,6 +44,12 @@ def read_losses(
     if data.steps.n_rows == 1:
         raise ValueError("losses must hold one row per step, not one average per model; got a single row.")
     metric = replace(MEAN, higher_is_better=bool(higher_is_better))
-    # Without a baseline only the scores per step are used, so the cheapest method serves.
-    question = Question(metric, method=Independent()) if baseline is None else Question(metric, "difference")
+    question = Question(metric, "nothing" if baseline is None else "difference")
     return estimate_sums(question, sum_by_step(metric, data), data.timeline.spans())
+
+
+def refuse_walks(candidates: Estimate) -> None:
+    """A ranking of equity curves would be a ranking of their luck."""
+    walks = candidates.entries.name[candidates.entries.refused_as(RANDOM_WALK.flag)]
+    if len(walks):
+        raise ValueError(f"Model {walks[0]!r}: {RANDOM_WALK}")

@@ -1,19 +1,24 @@
 """The models that cannot be told from the best."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from overlapstats.inference.align import on_common_steps
+from overlapstats.inference.align import Aligned
+from overlapstats.inference.engine import CONSTANT, gather, solve
+from overlapstats.inference.estimate import Estimate
+from overlapstats.inference.influence import Linear
+from overlapstats.inference.question import Question
 from overlapstats.labels.labels import Labels
-from overlapstats.multiple.candidates import read_losses
-from overlapstats.multiple.rotation import low_terms, rotate
-from overlapstats.support.inputs import Array, probability
+from overlapstats.multiple.candidates import read_losses, refuse_walks
+from overlapstats.multiple.rotation import Noise, cosine_of, random_turns
+from overlapstats.support.inputs import Array, Seed, probability
 from overlapstats.support.output import p_text, text_table
 
 MAX_MODELS = 10_000
+_ROUNDING = 1e-13  # models that differ by less than this share of their size are copies
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -35,7 +40,7 @@ class ConfidenceSet:
 
     @property
     def _inside(self) -> Array:
-        return self.pvalues > 1 - self.confidence_level + 1e-12
+        return self.pvalues > 1 - self.confidence_level
 
     @property
     def included(self) -> list[Any]:
@@ -80,14 +85,56 @@ def _inverse_distances(rows: Array) -> Array:
     return inverse
 
 
-def elimination_levels(means: Array, inverse: Array) -> Array:
-    """The range statistic at which each model leaves, for models sorted from the lowest mean loss."""
+def elimination_levels(means: Array, inverse: Array, spared: int | None = None) -> tuple[Array, Array]:
+    """The range statistic at which each model leaves and the rival that eliminates it, from the lowest mean loss up.
+
+    A `spared` model neither leaves nor eliminates another.
+    """
     levels = np.zeros(len(means))
+    rivals = np.arange(len(means))
     for i in range(1, len(means)):
         against = (means[i] - means[:i]) * inverse[i, :i]
         # A better model can eliminate this one only if it is itself still there at that level.
-        levels[i] = against.max(where=against >= levels[:i], initial=0)
-    return levels
+        against[against < levels[:i]] = 0
+        if spared is not None and spared < i:
+            against[spared] = 0
+        if i != spared and against.max() > 0:
+            rivals[i] = against.argmax()
+            levels[i] = against.max()
+    return levels, rivals
+
+
+def _pair_pvalues(found: Estimate, aligned: Aligned, models: Array, rivals: Array) -> Array:
+    """The two-sided p-value that the estimate's own method gives each model's difference from its rival."""
+    asked = found.question
+    question = Question(asked.metric, "difference", method=asked.method, over=asked.over)
+    value = found.entries.value
+    weights = aligned.weights
+    pvalues = np.ones(len(models))
+    pairs = np.flatnonzero(models != rivals)
+    for batch in aligned.batches(len(pairs)):
+        first = models[pairs[batch]]
+        second = rivals[pairs[batch]]
+        gaps = value[first] - value[second]
+        rounding = _ROUNDING * (np.abs(value[first]) + np.abs(value[second]))
+        linear = Linear(gaps, aligned.series(first) - aligned.series(second), rounding, aligned.overlap, weights)
+        entries = gather(question, solve(question, linear)).entries
+        always_worse = entries.refused_as(CONSTANT.flag) & (np.abs(gaps) > rounding)
+        pvalues[pairs[batch]] = np.where(always_worse, 0, np.nan_to_num(entries.pvalue, nan=1))
+    return pvalues
+
+
+def _eliminating_pvalues(found: Estimate, aligned: Aligned, order: Array, rivals: Array, spared: int | None) -> Array:
+    """For each model in `order`, the p-value of its pair with its rival, or with the leader if that says more."""
+    leader = int(spared == 0)
+    leaders = np.where(rivals == np.arange(len(order)), rivals, leader)
+    pvalues = _pair_pvalues(found, aligned, order, order[leaders])
+    others = np.flatnonzero(rivals != leaders)
+    by_rival = _pair_pvalues(found, aligned, order[others], order[rivals[others]])
+    for model, pvalue in zip(others, by_rival, strict=True):
+        if pvalue <= pvalues[rivals[model]]:  # otherwise that rival has left by then
+            pvalues[model] = min(pvalues[model], pvalue)
+    return pvalues
 
 
 def count_beyond(levels: Array, draws: Array, inverse: Array) -> Array:
@@ -107,6 +154,49 @@ def count_beyond(levels: Array, draws: Array, inverse: Array) -> Array:
         widest[live] = np.maximum(widest[live], np.abs(gaps, out=gaps).max(axis=1))
         beyond[i] = np.count_nonzero(widest >= level)
     return beyond
+
+
+def _centred_rows(found: Estimate, noise: Noise, order: Array) -> Array:
+    """Each model's mean and terms less the best one's, in `order`. What all share would only cost precision."""
+    best = order[0]
+    means = found.entries.value[order] - found.entries.value[best]
+    means[np.abs(means) <= _ROUNDING * abs(found.entries.value[best])] = 0
+    terms = noise.terms[order] - noise.terms[best]
+    terms[np.abs(terms).max(axis=1) <= _ROUNDING * np.abs(noise.terms[best]).max()] = 0
+    unit = -found.question.sign * (max(np.abs(terms).max(), np.abs(means).max()) or 1)
+    return np.asarray(np.c_[means / unit, noise.axes(terms / unit, means / unit)])
+
+
+def best_set(found: Estimate, level: float, n_resamples: int, rng: Seed, spared: int | None = None) -> ConfidenceSet:
+    """The set of entries whose direction is known. The pairs of the entry at position `spared` are left undecided."""
+    aligned = Aligned([found])
+    noise = Noise.of(aligned)
+    order = np.argsort(-found.question.sign * found.entries.value, kind="stable")
+    spared = None if spared is None else int(np.argmax(order == spared))
+    rows = _centred_rows(found, noise, order)
+    inverse = _inverse_distances(rows)
+    rivals = elimination_levels(rows[:, 0], inverse, spared)[1]
+    raw = _eliminating_pvalues(found, aligned, order, rivals, spared)
+    ranked = np.argsort(-raw, kind="stable")
+    turns = random_turns(rows.shape[1], noise.df, n_resamples, len(rows), rng)
+    draws = turns.T @ rows[ranked].astype(np.float32).T
+    beyond = count_beyond(cosine_of(raw[ranked] / 2, noise.df), draws, inverse[np.ix_(ranked, ranked)])
+    # Simulation cannot take a p-value below its pair's own, or above Bonferroni's for the pairs that are left.
+    pairs_left = np.maximum(np.arange(len(rows)).cumsum(), 1)
+    adjusted = np.clip((beyond + 1) / (len(draws) + 1), raw[ranked], raw[ranked] * pairs_left)
+    pvalues = np.empty(len(order))
+    pvalues[order[ranked]] = np.maximum.accumulate(adjusted[::-1])[::-1]
+    return ConfidenceSet(found.names, found.entries.value, pvalues, order[ranked], level, found.question.sign > 0)
+
+
+def with_verdict(found: ConfidenceSet, baseline: int, adjusted: Array, gains: Array) -> ConfidenceSet:
+    """A set that spared its baseline, once each model's `adjusted` test against it has decided their pair."""
+    adjusted = np.nan_to_num(adjusted, nan=1)
+    pvalues = np.minimum(found.pvalues, np.where(gains < 0, adjusted, 1))
+    pvalues[baseline] = adjusted[gains > 0].min(initial=1)
+    pvalues[pvalues.argmax()] = 1  # on different rows, every model can lose to some other
+    order = found.ranking[np.argsort(-pvalues[found.ranking], kind="stable")]
+    return replace(found, pvalues=pvalues, ranking=order)
 
 
 def confidence_set(
@@ -151,22 +241,5 @@ def confidence_set(
     if count > MAX_MODELS:
         raise ValueError(f"losses may hold at most {MAX_MODELS:,} models; got {count:,}. Screen them with step_down.")
     found = read_losses(losses, None, horizon, labels, higher_is_better, nan_policy)
-    terms, overlap = on_common_steps([found], low_terms)
-    sign = -found.question.sign
-    order = np.argsort(sign * found.value, kind="stable")
-    # What all models share cancels in every pair, so take it out before it costs precision.
-    rounding = 1e-13 * np.abs(terms[order[0]]).max()
-    terms, means = terms - terms[order[0]], found.value - found.value[order[0]]
-    means[np.abs(means) <= 1e-14 * abs(found.value[order[0]])] = 0
-    terms[np.abs(terms).max(axis=1) <= rounding] = 0
-    unit = sign * (max(np.abs(terms).max(), np.abs(means).max()) or 1)
-    rotation = rotate(means / unit, terms / unit, overlap, n_resamples, rng, pairs=True)
-    rows = rotation.rows[order]
-    inverse = _inverse_distances(rows)
-    levels = elimination_levels(rows[:, 0], inverse)
-    ranked = np.argsort(levels, kind="stable")
-    draws = rotation.turns.T @ rows[ranked, : len(rotation.turns)].astype(np.float32).T
-    beyond = count_beyond(levels[ranked], draws, inverse.take(ranked, axis=0).take(ranked, axis=1))
-    pvalues = np.empty(len(order))
-    pvalues[order[ranked]] = np.maximum.accumulate(beyond[::-1] + 1)[::-1] / (len(draws) + 1)
-    return ConfidenceSet(found.names, found.value, pvalues, order[ranked], confidence_level, sign < 0)
+    refuse_walks(found)
+    return best_set(found, confidence_level, n_resamples, rng)

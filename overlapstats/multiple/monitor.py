@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -156,17 +157,26 @@ class Monitor:
         )
         return next((steps for steps in _schedule(self.planned_steps) if steps > seen), None)
 
-    @property
+    @cached_property
     def predicted(self) -> tuple[float, float] | None:
-        """The range that the backtest gave for the score over as many steps as the latest look has."""
-        return self.backtest.prediction_interval(self.looks[-1].steps) if self.backtest and self.looks else None
+        """The backtest's range for the score over the latest look's steps, which holds at all the looks at once."""
+        if self.backtest is None or not self.looks:
+            return None
+        last = self.looks[-1]
+        # The gap between the two scores is as sure as one score of this many independent steps.
+        independent = 1 / (1 / last.estimate.independent + 1 / self.backtest.independent)
+        bar = _Bar(last.steps, independent, None).z(self.backtest.question.alpha)
+        low, high = self.backtest.future_limits(last.steps, max(2 * special.ndtr(-bar[0]), _FINEST))
+        return low.item(), high.item()
 
     @property
     def left_range(self) -> bool:
         """Whether the latest look's score is outside that range."""
-        return (
-            self.predicted is not None and not self.predicted[0] <= self.looks[-1].estimate.value <= self.predicted[1]
-        )
+        if self.predicted is None:
+            return False
+        low, high = self.predicted
+        value = self.looks[-1].estimate.value
+        return bool(value < low or value > high)
 
     def to_frame(self) -> pd.DataFrame:
         """One row per look: the time at which its last label ended, its steps, and its value and limits."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from overlapstats.inference.align import on_common_steps
+from overlapstats.inference.align import Aligned
 from overlapstats.inference.data import prepare
 from overlapstats.inference.engine import estimate_rows, gather, solve
 from overlapstats.inference.estimate import Estimate
@@ -17,7 +17,7 @@ from overlapstats.inference.question import Question
 from overlapstats.labels import Labels
 from overlapstats.labels.steps import Steps
 from overlapstats.metrics import METRICS, of_scores
-from overlapstats.multiple.candidates import read_losses
+from overlapstats.multiple.candidates import read_losses, refuse_walks
 from overlapstats.support.inputs import Array, whole
 from overlapstats.support.output import plain
 
@@ -172,8 +172,10 @@ def overfitting_probability(
         0.0
     """
     found = read_losses(losses, None, horizon, labels, higher_is_better, nan_policy)
-    series, overlap = on_common_steps([found])
-    series = (series + found.value[:, None]) * found.question.sign
+    refuse_walks(found)
+    aligned = Aligned([found])
+    overlap = aligned.overlap
+    series = (aligned.series() + found.value[:, None]) * found.question.sign
     starts, stops = overlap.starts, overlap.starts + overlap.length
     fitting = int(min(max(overlap.n / overlap.horizon / 8, 2), 8)) * 2
     count = fitting if n_blocks is None else whole("n_blocks", n_blocks, 2, 20)

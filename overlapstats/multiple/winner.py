@@ -2,149 +2,141 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy import special
 
-from overlapstats.inference.align import on_common_steps
+from overlapstats.inference.align import Aligned
 from overlapstats.inference.estimate import Estimate
 from overlapstats.multiple.candidates import directed
-from overlapstats.multiple.rotation import low_terms
+from overlapstats.multiple.joint import Joint, agreeing_levels
+from overlapstats.multiple.rotation import Noise, draws_of, unit_rows
 from overlapstats.support.inputs import Array, whole
 
-_BETA = 0.005  # the error spent on the bound that holds for all models, as Andrews, Kitagawa and McCloskey advise
-# In a near tie the hybrid estimate runs off to that bound, though luck cannot be worth that much. So the correction
-# stops at the most that the choice can add on average, plus this many deviations of the noise between the models.
-_SLACK = 1.0
-_DRAWS = 500
-
-
-@dataclass(frozen=True)
-class Selection:
-    """The winner's score in standard errors, at 0, with how far it could fall or rise and still be the winner.
-
-    `unseen` trials have no scores, so nobody knows how close they came. `luck` is the largest correction.
-    """
-
-    least: float
-    most: float
-    n_trials: int
-    unseen: int
-    luck: float
-
-    @property
-    def bound(self) -> float:
-        return float(-special.ndtri(_BETA / 2 / self.n_trials))
-
-    def chance_below(self, mean: float) -> float:
-        """The probability of a score no higher than this one, given that it won, if its true value were `mean`."""
-        low, high = max(self.least - mean, -self.bound), min(self.most - mean, self.bound)
-        if not low < -mean < high:
-            return float(-mean >= high)
-        side = -1 if low > 0 else 1  # work in the tail that keeps its digits
-        low, own, high = special.ndtr(side * np.array([low, -mean, high]))
-        return float((own - low) / (high - low))
-
-    def quantile(self, chance: float) -> float:
-        """The value that the true one is below with this probability."""
-        low, high = -self.bound, self.bound
-        for _ in range(50):
-            middle = (low + high) / 2
-            low, high = (middle, high) if self.chance_below(middle) > 1 - chance else (low, middle)
-        return low
-
-    def limits(self, alpha: float) -> tuple[float, float]:
-        if alpha <= _BETA:
-            reach = float(special.ndtri(alpha / 2 / self.n_trials))
-            return reach, -reach
-        tail = (alpha - _BETA) / (1 - _BETA) / 2
-        z = -special.ndtri(alpha / 2)
-        low, high = float(np.clip(self.quantile(tail), -z - self.luck, -z)), max(self.quantile(1 - tail), z - self.luck)
-        return min(low, special.ndtri(alpha / 2 / (self.unseen + 1))) if self.unseen else low, high
-
-    @property
-    def correction(self) -> float:
-        return float(np.clip(self.quantile(0.5), -self.luck, 0))
+_DRAWS = 2000  # the luck then has a Monte Carlo error of about 0.03 standard errors
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Winner(Estimate):
-    """An `Estimate` of the chosen model. Its value is as likely to be too low as too high.
+    """An `Estimate` of the chosen model, less the luck of being chosen. Its p-value is adjusted for all the trials.
 
     Attributes:
         raw: The same model's estimate, with no allowance for the choice.
+        n_trials: How many it was chosen from.
     """
 
     raw: Estimate
-    selection: Selection
-    unit: float
+    n_trials: int
+    _multiplicity: float
 
     @property
     def name(self) -> Hashable:
         """The model that scored best."""
         return self.names[0]
 
+    @property
+    def better(self) -> Hashable:
+        """In a comparison, the side that scored better, before the allowance for the choice."""
+        name: Hashable = self.raw.better
+        return name
+
     def limits(self, alpha: float | Array, alternative: str = "two-sided") -> tuple[Array, Array]:
-        """The raw limits, moved as far as the choice moves those of a normal score."""
-        level = float(np.ravel(alpha)[0]) * (1 if alternative == "two-sided" else 2)
-        z = -special.ndtri(level / 2)
-        moves = np.add(self.selection.limits(level), [z, -z])[:: self.question.sign] * self.unit
-        low, high = np.array(self.raw.limits(level)) + moves[:, None]
-        return self.question.within_bounds(low, high, alternative)
+        """The limit that holds for all the trials at once on the worse side and toward the null; else the plain one."""
+        raw = self.raw
+        level = float(np.ravel(alpha)[0])
+        joint_level = np.array([level / self._multiplicity])
+        if alternative == self.question.alternative:
+            own = raw.pvalues_for(alternative)
+            joint_level = agreeing_levels(level, np.array([self._multiplicity]), own, self.entries.pvalue)
+        joint_low, joint_high = raw.limits(joint_level, alternative)
+        low, high = raw.limits(level, alternative)
+        higher_is_better = self.question.sign > 0
+        return (
+            joint_low if higher_is_better or raw.null < raw.value else low,
+            joint_high if not higher_is_better or raw.null > raw.value else high,
+        )
 
-    def prediction_interval(self, steps: int) -> tuple[Any, Any]:
-        """The range for the chosen model's score over the next steps, allowing for its having been chosen.
-
-        Args:
-            steps: The length of that period.
-
-        Returns:
-            The lower and upper limit.
-        """
-        raw, alpha = self.raw, self.question.alpha
-        ahead, plain = np.array(raw.prediction_interval(steps)) - raw.value, np.ravel(raw.limits(alpha)) - raw.value
-        noise = np.sqrt(np.maximum(ahead**2 - plain**2, 0))
-        limits = self.value + np.hypot(noise, np.ravel(self.limits(alpha)) - self.value) * [-1, 1]
-        low, high = np.clip(limits, *self.question.bounds).tolist()
-        return low, high
-
-
-def _unseen_rival(others: Array, count: int, centre: float) -> float:
-    """The median best of `count` unseen trials that are like the others and lost, in errors from the winner."""
-    centre, spread = (others.mean(), max(others.std(), 1)) if len(others) else (centre, 1)
-    return float(centre + spread * special.ndtri_exp(special.log_ndtr(-centre / spread) + np.log(0.5) / count))
+    def future_limits(self, steps: int, alpha: float) -> tuple[Array, Array]:
+        """This estimate's limits, widened by as much luck as those of the raw one are."""
+        ahead = np.array(self.raw.future_limits(steps, alpha)) - self.raw.value
+        plain = np.array(self.raw.limits(alpha)) - self.raw.value
+        luck = np.sqrt(np.maximum(ahead**2 - plain**2, 0))
+        below, above = np.hypot(luck, np.array(self.limits(alpha)) - self.value)
+        return self.question.within_bounds(self.value - below, self.value + above, "two-sided")
 
 
-def _most_luck(terms: Array, best: int, n_trials: int) -> float:
-    """A choice adds most when all the models tie. Trials without scores are taken to be independent."""
-    if n_trials > len(terms):
-        return float(_SLACK - special.ndtri(0.5 / n_trials))
-    noise = np.random.default_rng(0).standard_normal((_DRAWS, terms.shape[1])) @ terms.T / np.linalg.norm(terms[best])
-    noise -= noise.mean(axis=1, keepdims=True)
-    return float(noise.max(axis=1).mean() + _SLACK * noise.std())
+def _best_unseen(others: Array, count: int, no_skill: float, chances: Array) -> tuple[Array, Array]:
+    """The best noisy score of `count` trials that are like the others, and the part of it that is noise."""
+    centre = others.mean() if len(others) else no_skill
+    variance = max(others.var(), 1) + 1 if len(others) else 2
+    above_centre = np.sqrt(variance) * special.ndtri_exp(np.log(chances) / count)
+    return centre + above_centre, above_centre / variance
 
 
-def _pvalue(found: Winner) -> float:
-    """The smallest error at which the interval excludes the null, and no less than the raw p-value."""
-    if np.isnan(found.raw.pvalue):
-        return np.nan
-    low, high = (
-        np.log(max(found.raw.pvalue, 1e-300)),
-        np.log(0.4999 if found.question.alternative != "two-sided" else 1),
+def _luck(scored: Estimate, best: int, unseen: int) -> float:
+    """Add noise to the scores: how much of it does the best one then have, on average? In its standard errors."""
+    entries = scored.entries
+    error = entries.standard_error[best]
+    gaps = scored.question.sign * (entries.value - entries.value[best]) / error
+    noise = Noise.of(Aligned([scored]))
+    terms = noise.axes(scored.question.sign * unit_rows(noise.terms), gaps) * (entries.standard_error / error)[:, None]
+    random = np.random.default_rng(0)
+    normals = random.standard_normal((terms.shape[1], _DRAWS), np.float32)
+    # The winner's own noise averages zero. Measuring from it leaves a clear winner with no luck at all.
+    own = terms[best] @ normals
+    top = np.zeros(_DRAWS)
+    luck = np.zeros(_DRAWS)
+    if unseen:
+        no_skill = np.nan_to_num(scored.question.sign * (entries.null[best] - entries.value[best]) / error)
+        rival, its_noise = _best_unseen(np.delete(gaps, best), unseen, no_skill, 1 - random.random(_DRAWS))
+        top = np.maximum(rival - own, 0)
+        luck = np.where(rival > own, its_noise - own, 0)
+    for draws in draws_of(np.c_[gaps, terms - terms[best]], np.r_[np.ones((1, _DRAWS), np.float32), normals]):
+        highest = draws.max(axis=0)
+        luck = np.where(highest > top, highest - gaps[draws.argmax(axis=0)], luck)
+        top = np.maximum(top, highest)
+        gaps = gaps[len(draws) :]
+    return max(float(luck.mean()), 0)
+
+
+def choose(
+    candidates: Estimate, n_trials: int, adjusted: Array | None = None, higher_is_better: bool | None = None
+) -> Winner:
+    """The winner of some entries. `adjusted` are their p-values, if a larger family sets them."""
+    if higher_is_better is None and candidates.question.metric.key == "mean":
+        higher_is_better = candidates.question.higher_is_better is not False
+    candidates = directed(candidates, higher_is_better)
+    question = candidates.question
+    usable = candidates.has_series & (candidates.entries.standard_error > 0)
+    if not usable.any():
+        raise ValueError(f"No model has a score per step and a standard error. {candidates.entries.problem[0] or ''}")
+    scored = candidates.take(usable)
+    best = int((question.sign * scored.entries.value).argmax())
+    position = np.flatnonzero(usable)[[best]]
+    raw = scored.take([best], single=True)
+    joint = Joint([candidates], question.alternative, n_trials)
+    pvalue = (joint.adjusted() if adjusted is None else adjusted)[position]
+    better = "higher" if question.sign > 0 else "lower"
+    note = f"the best of {n_trials:,} ({better} is better), allowing for that choice; its raw value is {raw.value:.4g}"
+    found = Winner(
+        replace(question, notes=(note, *question.notes)),
+        replace(raw.entries, pvalue=pvalue),
+        raw=raw,
+        n_trials=n_trials,
+        _multiplicity=joint.multiplicities(question.alpha)[position].item(),
     )
-    for _ in range(20):
-        middle = (low + high) / 2
-        least, most = found.limits(np.exp(middle), found.question.alternative)
-        low, high = (middle, high) if least[0] <= found.null <= most[0] else (low, middle)
-    return float(max(np.exp(high), found.raw.pvalue))
+    low, high = found.limits(question.alpha, question.alternative)
+    luck = _luck(scored, best, n_trials - len(scored.entries)) * raw.standard_error
+    value = np.clip(raw.value - question.sign * luck, low, high)
+    return replace(found, entries=replace(found.entries, value=value, low=low, high=high))
 
 
 def winner(estimate: Estimate, *, n_trials: int | None = None, higher_is_better: bool | None = None) -> Winner:
     """The best-scoring model's value and interval, allowing for its having been chosen from these models.
 
-    The best raw score is too good, since luck helped to choose it. Given the other models' scores, the winner's is
-    normal and truncated to where it wins. The interval inverts that law within a bound that holds for all models.
+    The best raw score is too good, since luck helped to choose it. To measure that luck, noise with the scores'
+    covariance is added to them, and the noise of whichever is then best is averaged. That average is subtracted.
+    The limit on the worse side holds for all the models at once, and the p-value is adjusted for their number.
 
     Args:
         estimate: The scores of all the candidates, or their differences from a baseline.
@@ -155,52 +147,14 @@ def winner(estimate: Estimate, *, n_trials: int | None = None, higher_is_better:
         An `Estimate` of one model, which also has its `name` and its `raw` estimate.
         Its `prediction_interval` is what to expect of that model next.
 
-    References:
-        The hybrid interval of Andrews, Kitagawa and McCloskey.
-
     Examples:
         >>> import overlapstats as ovs
         >>> found = winner(ovs.mean(np.random.default_rng(0).normal(size=(500, 40)), horizon=1))
         >>> round(found.raw.value, 2), round(found.value, 2)
-        (0.08, -0.06)
+        (0.08, 0.0)
     """
     if not isinstance(estimate, Estimate):
         raise ValueError(f"estimate must be the Estimate of all the candidates; got a {type(estimate).__name__}.")
-    if higher_is_better is None and estimate.question.metric.key == "mean":
-        higher_is_better = estimate.question.higher_is_better is not False
     count = len(estimate.entries)
     n_trials = count if n_trials is None else whole("n_trials", n_trials, count)
-    if not (usable := estimate.has_series & (estimate.entries.standard_error > 0)).any():
-        raise ValueError(f"No model has a score per step and a standard error. {estimate.entries.problem[0] or ''}")
-    scored = directed(estimate, higher_is_better).take(usable)
-    sign, entries = scored.question.sign, scored.entries
-    best = int((sign * entries.value).argmax())
-    raw = scored.take([best], single=True)
-    unit = sign * raw.standard_error * float(special.stdtrit(min(raw.df, 1e6), 0.025) / special.ndtri(0.025))
-    terms = on_common_steps([scored], low_terms)[0] / raw.standard_error
-    # Were the winner's score lower by one, each other model's would be lower by its slope on the winner's.
-    gaps, closing = (entries.value - raw.value) / unit, 1 - terms @ terms[best] / (terms[best] @ terms[best])
-    rises, falls = closing > 1e-9, closing < -1e-9
-    least = (gaps[rises] / closing[rises]).max(initial=-np.inf)
-    if unseen := n_trials - int(usable.sum()):
-        no_skill = np.nan_to_num((raw.null - raw.value) / unit)
-        least = max(least, _unseen_rival(np.delete(gaps, best), unseen, no_skill))
-    selection = Selection(
-        min(least, -1e-9),
-        max((gaps[falls] / closing[falls]).min(initial=np.inf), 1e-9),
-        n_trials,
-        unseen,
-        _most_luck(terms, best, n_trials),
-    )
-    better = "higher" if sign > 0 else "lower"
-    note = f"the best of {n_trials:,} ({better} is better), allowing for that choice; its raw value is {raw.value:.4g}"
-    question = replace(raw.question, notes=(note, *raw.question.notes))
-    found = Winner(question, raw.entries, raw=raw, selection=selection, unit=unit)
-    low, high = found.limits(question.alpha, question.alternative)
-    # The limits count in errors widened to a t's quantile, but the median is in the errors themselves.
-    widening = abs(unit) / raw.standard_error
-    plain = replace(selection, least=selection.least * widening, most=selection.most * widening)
-    value = np.clip([raw.value + plain.correction * unit / widening], low, high)
-    return replace(
-        found, entries=replace(raw.entries, value=value, low=low, high=high, pvalue=np.array([_pvalue(found)]))
-    )
+    return choose(estimate, n_trials, higher_is_better=higher_is_better)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from overlapstats.inference.flags import GLOSSARY
 from overlapstats.inference.question import Question
 from overlapstats.support.output import digits, p_text, plain, text_table
+from overlapstats.variance.base import steps_text
 
 if TYPE_CHECKING:
     from overlapstats.inference.estimate import Estimate
@@ -59,6 +60,15 @@ def _verdict(one: "Estimate") -> str:
     return plain(f"{one.better} {'is better' if significant else 'scored better, but this test does not establish it'}")
 
 
+def worth(estimate: "Estimate") -> str:
+    """The count of independent steps that refusals and flags use, as a clause."""
+    counts = estimate.independent[estimate.independent > 0]
+    if not len(counts) or not estimate.question.in_time or estimate.question.of_folds:
+        return ""
+    most = steps_text(counts.max())
+    return f", worth {most}" if steps_text(counts.min()) == most else f", worth up to {most}"
+
+
 def _sample(one: "Estimate") -> str:
     if one.question.of_folds:
         return f"{one.n:,} folds"
@@ -67,8 +77,7 @@ def _sample(one: "Estimate") -> str:
         return f"{text} taken as independent"
     if one.question.over != "time":
         return f"{text} of {one.steps[0]:,} values of {one.question.over}"
-    worth = f", worth {one.effective_n:,.0f} independent steps for this score" if one.effective_n > 0 else ""
-    return f"{text} on {one.steps[0]:,} steps{worth}"
+    return f"{text} on {one.steps[0]:,} steps{worth(one)}"
 
 
 def figures_of(one: "Estimate") -> list[str]:
@@ -97,7 +106,7 @@ def _one(one: "Estimate") -> list[str]:
     if problem := one.entries.problem[0]:
         return [f"{title(one)}  {value}  no interval", str(problem)]
     ratio = one.standard_error / one.naive_error[0] if one.question.in_time and one.effective_n > 0 else 0
-    inflation = f" ({ratio:.1f}x the independent-steps figure)" if ratio > 0 else ""
+    inflation = f" ({ratio:.1f}x the naive one)" if ratio > 0 else ""
     return [
         f"{title(one)}  {value}  {interval_name(one.question)} [{low}, {high}]  {_test(one)}",
         _verdict(one),
@@ -118,7 +127,6 @@ def _many(estimate: "Estimate") -> list[str]:
                 "standard error": error,
                 "against": f"{one.null:.3g}" if not question.paired and abs(one.null) > 0 else "",
                 "p": p_text(one.pvalue, ""),
-                "independent steps": f"{one.effective_n:,.0f}" if one.effective_n > 0 else "",
                 "scored better": one.better,
                 "flags": ", ".join(one.flags),
             }
@@ -130,7 +138,8 @@ def _many(estimate: "Estimate") -> list[str]:
         plain(question.metric.name + against + direction(question)),
         text_table(rows),
         f"... and {more:,} more {entry}s: see to_frame()" if more else "",
-        f"up to {estimate.entries.n.max():,} {'folds' if question.of_folds else 'rows'}; {estimate.method}{unadjusted}",
+        f"up to {estimate.entries.n.max():,} {'folds' if question.of_folds else 'rows'}{worth(estimate)}; "
+        f"{estimate.method}{unadjusted}",
     ]
 
 

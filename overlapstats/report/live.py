@@ -17,7 +17,7 @@ def winner_text(found: "Winner") -> str:
     raw = digits([found.raw.value], found.standard_error)[0]
     quantity = found.question.against if found.question.paired else found.question.metric.name
     return plain(
-        f"Allowing for its having been chosen from {found.selection.n_trials:,}, the {quantity} of {found.name} is "
+        f"Allowing for its having been chosen from {found.n_trials:,}, the {quantity} of {found.name} is "
         f"{value} ({interval_name(found.question)} {low} to {high}), against a raw {raw}."
     )
 
@@ -28,7 +28,7 @@ def future_text(estimate: Estimate) -> str:
     return plain(
         f"Over the next {steps:,} steps, expect {estimate.names[0]} to score from {low} to {high} "
         f"({100 * estimate.question.confidence_level:g}% prediction interval). That is wider than the interval for its "
-        "long-run value, since those steps have their own luck."
+        "expected value, since those steps have their own luck."
     )
 
 

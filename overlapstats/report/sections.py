@@ -19,7 +19,7 @@ Section = list[Any]
 
 _MOST_DRAWN, _MOST_COLUMNS = 30, 6
 _PURPOSE = (
-    "Each interval is for the score that these predictions would average over a long run of periods like this one. "
+    "Each interval is for the score to expect of these predictions in a period like the one tested. "
     "A loss moves with the times, so a ratio or a difference from a baseline is the steadier figure."
 )
 _PURPOSE_ACROSS = "Each interval is for the average score over many series like these, in this same period."
@@ -82,14 +82,9 @@ def _by_horizon(evaluation: Evaluation) -> Section:
     return parts
 
 
-def _data(evaluation: Evaluation, best: Estimate | None, rows: Partition | None) -> Section:
+def _data(evaluation: Evaluation, rows: Partition | None) -> Section:
     omitted = max(each.tested.entries.omitted.max() for each in evaluation.parts)
     sizes = f"Up to {omitted:,} rows were omitted for a model." if omitted else "No row was omitted."
-    if best and best.question.in_time and best.effective_n > 0:
-        sizes += plain(
-            f" The score of {best.names[0]} is worth {best.effective_n:,.0f} independent steps: "
-            "that many would give its error."
-        )
     return [*summary.data_lines(evaluation), sizes, rows and figure(plots.live, rows.labels, height=1.8)]
 
 
@@ -165,7 +160,7 @@ def sections(evaluation: Evaluation) -> dict[str, Section]:
     return {
         "Verdict": _verdict(evaluation, best) + _expectation(evaluation, best),
         "By horizon": _by_horizon(evaluation),
-        "Data": _data(evaluation, best, rows if dated else None),
+        "Data": _data(evaluation, rows if dated else None),
         "Method": [f"Variance method: {main.method or 'none applies'}.", *(_method(best) if best else [])],
         "Concentration in time": _concentration(evaluation, best),
         "Every trial": _trials(evaluation),

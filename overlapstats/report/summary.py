@@ -8,10 +8,10 @@ import pandas as pd
 from scipy import special
 
 from overlapstats.evaluation import Evaluation
-from overlapstats.evaluation.source import Scores, Source
+from overlapstats.evaluation.source import Scores
 from overlapstats.inference.estimate import Estimate
 from overlapstats.inference.flags import GLOSSARY
-from overlapstats.report.estimates import direction, interval_name
+from overlapstats.report.estimates import direction, interval_name, worth
 from overlapstats.report.live import winner_text
 from overlapstats.report.verdicts import chosen, quantity, verdict
 from overlapstats.support.output import date_text, digits, p_text, plain, text_table
@@ -49,12 +49,11 @@ def result_rows(rows: pd.DataFrame, estimate: Estimate) -> list[dict[str, Any]]:
                 "value": value,
                 interval_name(question): low and f"[{low}, {high}]",
                 "naive interval": limits[0] and f"[{limits[0]}, {limits[1]}]",
-                "eff. steps": f"{row.effective_n:,.0f}" if row.effective_n > 0 and question.in_time else "",
                 "wins": f"{wins:.0%}" if wins >= 0 else "",
                 "by chance": f"{chance:.3f}" if chance >= 0 else "",
                 "p": p_text(row.pvalue, ""),
                 "adjusted p": p_text(row.adjusted_pvalue, ""),
-                "90% set": {True: "in", False: "out"}.get(row.in_confidence_set),
+                "best set": {True: "in", False: "out"}.get(row.in_confidence_set),
                 "omitted": f"{row.omitted:,}" if row.omitted else "",
                 "flags": row.flags,
             }
@@ -62,7 +61,8 @@ def result_rows(rows: pd.DataFrame, estimate: Estimate) -> list[dict[str, Any]]:
     return found
 
 
-def _rows_and_labels(source: Source) -> list[str]:
+def _rows_and_labels(scores: Scores) -> list[str]:
+    source = scores.source
     layout, timeline = source.layout, source.timeline
     entities = f", {source.n_entities:,} entities" if (source.n_entities or 1) > 1 else ""
     if layout.folds:
@@ -75,15 +75,15 @@ def _rows_and_labels(source: Source) -> list[str]:
     outcome = "" if layout.outcome is None else f"{layout.outcome}: "
     return [
         f"{timeline.n_rows:,} rows on {len(timeline.step):,} steps ({first} to {last}){entities}",
-        f"{outcome}labels of {lengths} step{'s' * (lengths != '1')}, "
-        f"worth {timeline.independent_labels:,.1f} independent labels by their overlap alone",
+        f"{outcome}labels of {lengths} step{'s' * (lengths != '1')}{worth(scores.tested)}",
     ]
 
 
 def data_lines(evaluation: Evaluation) -> list[str]:
     names = [str(name) for name in evaluation.models]
     shown = names[: 2 * _MOST_ROWS]
-    lines = [line for source in evaluation.sources for line in _rows_and_labels(source)]
+    firsts = [next(each for each in evaluation.parts if each.source is source) for source in evaluation.sources]
+    lines = [line for each in firsts for line in _rows_and_labels(each)]
     lines += [*evaluation.parts[0].own.question.notes, f"models: {', '.join(shown)}"]
     lines[-1] += f" and {len(names) - len(shown):,} more" if len(shown) < len(names) else ""
     lines += [note for source in evaluation.sources for note in source.layout.notes]
@@ -96,13 +96,11 @@ def legend(table: pd.DataFrame, in_time: bool) -> list[str]:
     if methods := list(dict.fromkeys(filter(None, table["method"]))):
         lines.append(f"method: {'; '.join(methods[:3])}")
     if in_time and np.isfinite(table["effective_n"]).any():
-        lines.append(
-            "naive interval: as if steps were independent; eff. steps: how many independent steps give the same error"
-        )
+        lines.append("naive interval: as if steps were independent")
     if "win_rate" in table:
         lines.append("wins: the share of the series, or clusters, on which the model beats the baseline")
     if table["in_confidence_set"].notna().any():
-        lines.append("90% set: the models that cannot be told from the best, on the rows that all have")
+        lines.append("best set: the models that cannot be told from the best, on the rows that all have")
     flags = dict.fromkeys(flag for flags in table["flags"] for flag in flags.split(", ") if flag)
     return lines + [f"flag {flag}: {GLOSSARY[flag]}" for flag in flags]
 
@@ -139,6 +137,6 @@ def breakdown_text(table: pd.DataFrame) -> str:
             names
             | {"value": value, "interval": low and f"[{low}, {high}]"}
             | tests
-            | {"90% set": inside, "flags": row["flags"]}
+            | {"best set": inside, "flags": row["flags"]}
         )
     return text_table(rows)

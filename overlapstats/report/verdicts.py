@@ -87,7 +87,8 @@ def _ranked(evaluation: Evaluation, scores: Scores, position: int) -> str:
     winners, losers = (int(each.sum()) for each in decided(evaluation, estimate))
     better, worse = ("above", "below") if question.higher_is_better is None else ("better than", "worse than")
     null = estimate.entries.null[position]
-    against = estimate.entries.baseline[0] if question.paired else f"the no-skill value of {null:.3g}"
+    against = "zero" if question.metric.precomputed and null == 0 else f"the no-skill value of {null:.3g}"
+    against = estimate.entries.baseline[0] if question.paired else against
     if count == 1:
         claim = f"significantly {worse}" if losers else f"{'' if winners else 'not '}significantly {better}"
         return f"{name} is {claim} {against}, with {figures}"

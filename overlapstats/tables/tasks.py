@@ -13,7 +13,7 @@ from overlapstats.inference.folds import FOLD_MEAN, Folds
 from overlapstats.inference.forecasts import Outputs, stack_wide
 from overlapstats.inference.scorers import scores_of, sklearn_scores
 from overlapstats.labels.clock import read_times
-from overlapstats.metrics import MEAN, Metric, find_metric, mean_of, of_scores
+from overlapstats.metrics import MEAN, Metric, as_losses, find_metric, mean_of, of_scores
 from overlapstats.splits import Predictions
 from overlapstats.support.frames import Frame, is_frame, key_of
 from overlapstats.support.inputs import floats, positions_in, whole
@@ -35,7 +35,22 @@ def _is_text(value: object) -> bool:
     return isinstance(value, str)
 
 
-def _metrics_for(part: Part, layout: Layout, stated: dict[str, Metric]) -> dict[str, Metric]:
+def _is_negative(cells: pd.Series) -> Any:
+    return floats(f"column {cells.name!r}", cells) < 0
+
+
+def _plain_mean(frame: Frame, layout: Layout) -> Metric:
+    """The metric of columns that hold scores of no named metric."""
+    mean = replace(FOLD_MEAN if layout.folds else MEAN, higher_is_better=layout.higher_is_better)
+    if layout.higher_is_better is not False:
+        return mean
+    columns = [each.point for each in layout.models.values()] if layout.prediction is None else [layout.prediction]
+    if not any(frame.any(name, _is_negative) for name in columns):
+        return as_losses(mean)
+    return mean if layout.baseline is None else replace(mean, no_skill=None)
+
+
+def _metrics_for(part: Part, frame: Frame, layout: Layout, stated: dict[str, Metric]) -> dict[str, Metric]:
     if part.scores:
         return dict([part.scores])
     if layout.y is not None:
@@ -45,8 +60,8 @@ def _metrics_for(part: Part, layout: Layout, stated: dict[str, Metric]) -> dict[
         return stated or {default: find_metric(default)}
     if len(stated) > 1:
         raise ValueError(f"metrics: columns of scores are values of just one metric; got {list(stated)}.")
-    plain = {"mean": replace(FOLD_MEAN if layout.folds else MEAN, higher_is_better=layout.higher_is_better)}
-    return {key: (mean_of if layout.folds else of_scores)(metric) for key, metric in stated.items()} or plain
+    named = {key: (mean_of if layout.folds else of_scores)(metric) for key, metric in stated.items()}
+    return named or {"mean": _plain_mean(frame, layout)}
 
 
 def _time_hint(frame: Frame) -> str:
@@ -128,7 +143,7 @@ def _settle(part: Part, stated: dict[str, Metric]) -> Task:
         if not frame.any(layout.y, pd.notna):
             raise ValueError(f"There are no values to evaluate: every cell of {layout.y} is empty.")
     layout = layout if layout.models else choose_models(frame, layout)
-    return Task(frame, layout, _metrics_for(part, layout, stated))
+    return Task(frame, layout, _metrics_for(part, frame, layout, stated))
 
 
 def _of_predictions(found: Predictions, layout: Layout, stated: dict[str, Metric]) -> list[Task]:

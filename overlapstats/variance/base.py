@@ -1,8 +1,8 @@
 """What a variance method receives and returns."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,6 +13,7 @@ from overlapstats.support.inputs import Array
 
 MIN_STEPS = 4  # with fewer independent steps, assumptions and not the data would decide an interval
 FEW_STEPS = 12  # with fewer, skewed scores cover less than stated
+SMALLEST_PVALUE = float(np.finfo(float).tiny)
 
 
 class NoAnswer(ValueError):
@@ -24,6 +25,15 @@ class NoAnswer(ValueError):
 
 
 @dataclass(frozen=True)
+class Rate:
+    """Scores that are shares of some trials, with the fewest and the most independent trials that each may rest on."""
+
+    value: Array
+    fewest: Array
+    most: Array
+
+
+@dataclass(frozen=True)
 class Sample:
     """Scores whose error is the mean of `influence`, a centred (columns, steps) array with no constant row.
 
@@ -31,12 +41,10 @@ class Sample:
         deviation: Each row's standard deviation.
         terms: Where the score is not a plain mean, it is exactly `value` of the totals of these.
         fitted: How many means and variances were estimated along with it.
-        gap: The score itself where it is a difference between two models' losses, and else 0.
         weights: Each step's weight over the mean weight, or None if all are equal.
-        effect: The score less its null.
         bias: The likely bias of the score in a sample of this size.
         root: The score, if it is the square root of a mean.
-        may_be_loss: False for a correlation, a Sharpe ratio or a coefficient, which has no scale that could drift.
+        rate: The score, if it is a rate.
     """
 
     influence: Array
@@ -45,12 +53,10 @@ class Sample:
     terms: list[Array] | None = None
     value: Callable[[list[Array]], Array] | None = None
     fitted: int = 0
-    gap: Array | None = None
     weights: Array | None = None
-    effect: Array | None = None
     bias: Array | None = None
     root: Array | None = None
-    may_be_loss: bool = True
+    rate: Rate | None = None
 
 
 @dataclass(frozen=True)
@@ -58,7 +64,6 @@ class Spread:
     """Standard errors, and the distribution of the true value around the estimate: `scale` times a t variable.
 
     A NaN standard error marks a score with no answer: for `problem`, or else because its variance was not positive.
-    `flags` says which scores raise each flag.
     """
 
     standard_error: Array
@@ -67,7 +72,6 @@ class Spread:
     scale: Any = 1.0
     assumes_independence: bool = False
     _: KW_ONLY
-    flags: Mapping[str, Array] = field(default_factory=dict)
     problem: NoAnswer | None = None
 
     def critical(self, tail: Array | float) -> Array:
@@ -95,37 +99,56 @@ class Spread:
         """The statistic and p-value for an estimate that lies `effect` above the null."""
         t = -self.quantile(-effect / self.standard_error)
         tail = self.tail({"less": -t, "greater": t, "two-sided": np.abs(t)}[alternative])
-        return t, np.maximum(tail * (2 if alternative == "two-sided" else 1), np.finfo(float).tiny)
+        return t, np.maximum(tail * (2 if alternative == "two-sided" else 1), SMALLEST_PVALUE)
 
 
 class Method(Protocol):
     """A variance method. It may also have:
 
     - `of_rows = True`, to be given each row of a panel as a step of its own;
-    - `rotates = True`, if the rotation test of many models agrees with it;
     - `spread_of(error, overlap)`, to resample any function of the rows;
-    - `covariance(sample)`, to test several entries at once. Otherwise that comes from the spreads of their sums.
+    - `covariance(sample)`, which gives that of several entries and its degrees of freedom, to test them at once.
+      Otherwise that comes from the spreads of their sums.
     """
 
     def spread(self, sample: Sample) -> Spread: ...
 
 
-def check_enough(overlap: Overlap) -> None:
+def independent_steps(overlap: Overlap, weights: Array | None = None, power: int = 1) -> Array:
+    """What the labels' overlap leaves of the steps, for each row of weights: Kish's share, a horizon at a time."""
+    if weights is None:
+        return np.array([overlap.independent])
+    edges = np.arange(0, overlap.n, math.ceil(overlap.horizon))
+
+    def kish(blocks: Array) -> Array:
+        return np.asarray(blocks.sum(axis=-1) ** 2 / np.vecdot(blocks, blocks))
+
+    uneven = kish(np.add.reduceat(weights, edges, axis=1) ** power)
+    even = kish(np.diff(edges, append=overlap.n).astype(float) ** power)
+    return np.asarray(overlap.independent * np.minimum(uneven / even, 1))
+
+
+def steps_text(count: float) -> str:
+    """A count of independent steps, which is never rounded up to a bar that it misses."""
+    for bar in (MIN_STEPS, FEW_STEPS):
+        if count < bar - 1e-9:
+            count = min(count, bar - 0.1)
+    return f"{count:,.{1 if count < 100 else 0}f}".removesuffix(".0") + " independent steps"
+
+
+def too_few_steps(overlap: Overlap, count: float) -> NoAnswer:
+    cause = "this overlap" if count > overlap.independent - 0.05 else "this overlap and such unequal rows or weights"
+    return NoAnswer(
+        f"{overlap.n:,} steps with {cause} hold {steps_text(count)}, and an interval needs at least {MIN_STEPS}. "
+        "Use a longer sample or a shorter horizon. For many series in a few windows, evaluate can compare across the "
+        "series, with over='entity'."
+    )
+
+
+def check_enough(overlap: Overlap, weights: Array | None = None) -> None:
     """Refuse a sample too short for settings to be chosen automatically."""
     if overlap.independent < MIN_STEPS - 1e-9:
-        raise NoAnswer(
-            f"{overlap.n:,} steps with this overlap hold {overlap.independent:.1f} independent steps, and an "
-            f"interval needs at least {MIN_STEPS}. Use a longer sample or a shorter horizon. For many series in a "
-            "few windows, evaluate can compare across the series, with over='entity'."
-        )
-
-
-def weight_share(weights: Array, overlap: Overlap, power: int = 1) -> Array:
-    """For each row of weights, the share of the independent steps that they leave: Kish's, a horizon at a time."""
-    edges = np.arange(0, overlap.n, math.ceil(overlap.horizon))
-    blocks = (np.add.reduceat(each, edges, axis=1) ** power for each in (weights, np.ones((1, overlap.n))))
-    uneven, even = (each.sum(axis=1) ** 2 / np.vecdot(each, each) for each in blocks)
-    return np.asarray(np.minimum(uneven / even, 1))
+        raise too_few_steps(overlap, float(independent_steps(overlap, weights).max()))
 
 
 def default_window(overlap: Overlap) -> float:

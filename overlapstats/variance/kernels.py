@@ -110,7 +110,7 @@ class NeweyWest:
     def spread(self, sample: Sample) -> Spread:
         overlap = sample.overlap
         if self.lags is None:
-            check_enough(overlap)
+            check_enough(overlap, sample.weights)
             reach = max(overlap.grid[1], overlap.usual_gap) - 1
             lags = math.ceil(default_window(overlap) * _span(overlap, reach) / overlap.n) - 1
         else:

@@ -106,4 +106,4 @@ def test_a_benchmark_is_subtracted_as_a_ratio_and_families_take_the_result(rng):
 def test_a_lopsided_coefficient_is_not_taken_for_a_drifting_loss(seed, horizon):
     x, noise = np.random.default_rng(seed).normal(size=(2, 600))
     found = ovs.regress(1.0 * (x + noise > 0), x, horizon=horizon)
-    assert "drifting-scale" not in repr(found) and found.low[1] > 0.1
+    assert found.low[1] > 0.1

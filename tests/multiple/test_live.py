@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,16 +9,26 @@ import overlapstats as ovs
 from validation.scenarios import label
 
 
-def test_the_winner_matches_another_implementation_of_the_hybrid_interval():
-    """multiple-inference 1.2.0 on five independent scores of 0 to 4. Its quantiles leave out the bound's 0.5%."""
-    scores = np.cos(np.pi * np.outer(np.arange(4096) + 0.5, range(1, 6)) / 4096) * np.sqrt(2 * 4096) + np.arange(5)
-    found = ovs.winner(
-        ovs.mean(
-            scores, horizon=1, method=ovs.NeweyWest(lags=0, critical_values="normal"), confidence_level=0.95 * 0.995
-        )
-    )
-    assert (found.name, found.raw.value) == (4, pytest.approx(4))
-    assert (found.low, found.value, found.high) == pytest.approx((0.890, 3.687, 5.933), abs=0.01)
+@pytest.mark.parametrize(("count", "expected_maximum"), [(2, 0.5642), (5, 1.1630), (20, 1.8675)])
+def test_the_luck_of_tied_models_is_the_expected_maximum_of_normals(count, expected_maximum):
+    orthogonal = np.cos(np.pi * np.outer(np.arange(4096) + 0.5, range(1, count + 1)) / 4096)
+    found = ovs.winner(ovs.mean(orthogonal, horizon=1, method=ovs.Independent()))
+    assert (found.raw.value - found.value) / found.standard_error == pytest.approx(expected_maximum, abs=0.07)
+
+
+@given(st.integers(0, 10_000), st.integers(2, 20), st.floats(0.5, 1.2), st.booleans())
+def test_the_winner_tells_the_same_story_as_the_verdict(seed, models, scale, relative):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(scale * label(rng, 200, 3, models)).add_prefix("m")
+    table = table.assign(y=0.0, base=label(rng, 200, 3, 1))
+    evaluation = ovs.evaluate(table, horizon=3, metrics="mae", baseline="base", relative=relative)
+    rows = evaluation.to_frame().dropna(subset="baseline").set_index("model")
+    best = evaluation.winner()
+    assert best.pvalue == rows["adjusted_pvalue"][best.name]
+    assert (best.pvalue <= 0.05) == (not best.low <= best.null <= best.high)
+    assert (best.better == "base") == (best.raw.value > best.null)
+    beaten = ((rows["adjusted_pvalue"] <= 0.05) & (rows["value"] < best.null)).any()
+    assert beaten == ("base" not in evaluation.confidence_sets["mae"].included)
 
 
 def test_a_clear_winner_keeps_its_interval_and_a_loss_is_mirrored(rng):
@@ -56,6 +68,23 @@ def test_every_metric_has_a_prediction_interval_that_shrinks_towards_its_own(pan
     for found in estimates:
         (low, high), (near_low, near_high) = found.prediction_interval(50), found.prediction_interval(5000)
         assert low < near_low < found.value < near_high < high
+
+
+@given(st.integers(0, 10_000), st.integers(1, 10**5), st.sampled_from(["mae", "rmse", "hit_rate", "pearson"]))
+def test_a_prediction_interval_holds_the_confidence_interval(seed, steps, metric):
+    y, prediction = np.random.default_rng(seed).standard_t(3, (2, 150))
+    found = ovs.score(y, prediction, metric, horizon=3)
+    low, high = found.prediction_interval(steps)
+    assert low <= found.low < found.high <= high
+
+
+def test_a_live_score_that_goes_on_as_before_stays_in_range_at_all_looks(rng):
+    alarms = 0
+    for _ in range(60):
+        backtest, live = label(rng, 600, 5, 2).T
+        watch = ovs.monitor(ovs.mean(live, horizon=5), backtest=ovs.mean(backtest, horizon=5))
+        alarms += any(replace(watch, looks=(look,)).left_range for look in watch.looks[::3])
+    assert alarms <= 5  # 3 ± 1.7 at the nominal rate
 
 
 @settings(max_examples=15)

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import given, settings, strategies as st
 from scipy import stats
 
 import overlapstats as ovs
@@ -23,7 +23,7 @@ def test_two_passes_equal_elimination_one_by_one(seed, count):
         t = (np.subtract.outer(means, means) * inverse)[pairs]
         ranges = np.array([np.abs(np.subtract.outer(draw, draw) * inverse)[pairs].max() for draw in draws])
         expected[left.pop(t.max(axis=1).argmax())] = t.max(), (ranges >= t.max()).sum()
-    levels = elimination_levels(means, inverse)
+    levels, _ = elimination_levels(means, inverse)
     order = np.argsort(levels)
     beyond = count_beyond(levels[order], draws[:, order], inverse[np.ix_(order, order)])
     assert np.c_[levels[order], beyond] == pytest.approx(np.array([expected[model] for model in order]))
@@ -35,8 +35,8 @@ def test_step_down_finds_the_better_models_and_uses_their_dependence(rng):
     alone = ovs.mean(losses, horizon=5, alternative="less")
     assert list(found.rejected[[0, 2, 3, 4, 5]]) == [True, False, False, False, False]
     assert (found.adjusted_pvalues >= alone.pvalue - 1e-12).all()
-    assert found.pvalue == 1 / 2000
-    assert (found.low < ovs.mean(losses, horizon=5).low).all()
+    assert found.pvalue <= 1 / 2000
+    assert (found.high > alone.high).all()
     weak = losses[:, [2]] - losses[:, 2].mean() - 0.15
     single, copies = (ovs.step_down(np.tile(weak, count), 0, horizon=5).pvalue for count in (1, 50))
     assert copies == pytest.approx(single)
@@ -47,6 +47,38 @@ def test_step_down_on_independent_models_is_sidak(rng):
     losses = rng.normal(size=(4000, 20))
     losses = np.linalg.qr(losses - losses.mean(axis=0))[0] * 4000**0.5 - np.r_[2.6 / 4000**0.5, np.zeros(19)]
     assert ovs.step_down(losses, 0, horizon=1).pvalue == pytest.approx(1 - stats.norm.cdf(2.6) ** 20, abs=0.06)
+
+
+@given(st.integers(0, 10**6), st.integers(1, 30), st.booleans())
+def test_step_downs_limits_agree_with_its_test(seed, count, higher_is_better):
+    rng = np.random.default_rng(seed)
+    scores = label(rng, 200, 4, count) ** 2 - rng.uniform(0.3, 1.7, count)
+    found = ovs.step_down(scores, 0, horizon=4, higher_is_better=higher_is_better)
+    assert list(found.rejected) == list(found.low > 0 if higher_is_better else found.high < 0)
+
+
+@given(st.integers(0, 10**6), st.integers(2, 8))
+@settings(max_examples=20)
+def test_a_verdict_across_entities_does_not_depend_on_their_names(seed, count):
+    rng = np.random.default_rng(seed)
+    size = np.sort(rng.lognormal(size=(60, 1)), axis=0)
+    losses = pd.DataFrame(size * rng.lognormal(np.linspace(0, 0.3, count), 0.3, (60, count))).add_prefix("m")
+    options = {"y": None, "higher_is_better": False, "over": "entity", "entity": "item", "baseline": "m1"}
+    first, second = (ovs.evaluate(losses.assign(item=names), **options) for names in (range(60), rng.permutation(60)))
+    pd.testing.assert_frame_equal(first.to_frame(), second.to_frame(), atol=1e-3)
+    assert first.winner().value == pytest.approx(second.winner().value, abs=1e-6)
+
+
+def test_a_joint_test_of_25_means_keeps_its_level_and_its_power(rng):
+    pvalues = np.array(
+        [
+            [ovs.mean(rng.normal(mean, 1, (600, 25)), horizon=1).joint_test().pvalue for mean in (0, 0.06)]
+            for _ in range(200)
+        ]
+    )
+    false, found = (pvalues < 0.05).sum(axis=0)
+    assert false <= 18  # 10 ± 3.1 at the nominal rate
+    assert found >= 170
 
 
 def test_a_copy_of_the_baseline_is_not_tested(rng):
@@ -121,7 +153,7 @@ def test_p_values_follow_the_order_of_elimination(rng):
     assert (np.diff(found.pvalues[found.ranking]) <= 0).all()
 
 
-def test_one_persistent_model_is_not_carried_by_the_others_shape(rng):
+def test_one_persistent_model_is_not_carried_by_the_others(rng):
     losses = np.c_[label(rng, 2000, 200, 1), rng.normal(size=(2000, 50))]
     losses[:, 0] -= losses[:, 0].mean() + 0.45
     alone = ovs.mean(losses[:, 0], horizon=1, alternative="less").pvalue

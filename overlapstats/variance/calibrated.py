@@ -1,0 +1,178 @@
+"""The default method: a standard error from a series' slowest cosine terms, and a t interval that allows for skew."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft
+
+from overlapstats.labels.steps import Overlap
+from overlapstats.support.inputs import Array
+from overlapstats.variance.base import (
+    MIN_STEPS,
+    NoAnswer,
+    Sample,
+    Spread,
+    check_enough,
+    independent_steps,
+    too_few_steps,
+)
+from overlapstats.variance.rates import Binomial
+
+_TERMS_FACTOR = 1.6  # more terms narrow the interval a little, and then err on scores with regimes
+_LEAST_MEMORY = 6  # real scores stay correlated for about this many steps, even if their labels do not overlap
+_FEWEST_TERMS = 3  # with fewer, the slower half would say nothing that the whole does not
+_MOST_SKEW = 0.5  # a larger estimate comes from one or two outliers, and would put a limit out of all proportion
+_FEWEST_WEIGHTED = MIN_STEPS - 0.5  # so that four steps of slightly unequal weight still get an answer
+# A long series is summed into bins first. With this many for each term, no term changes by more than 0.2%.
+_BINS_PER_TERM = 16
+_FEWEST_BINS = 2**15  # a transform of a few times this length is quick as it is
+
+
+def term_count(overlap: Overlap) -> int:
+    """How many cosine terms show the variance of the mean. The labels alone decide it."""
+    slow_enough = _TERMS_FACTOR * (overlap.n / max(overlap.horizon, _LEAST_MEMORY)) ** (2 / 3)
+    return max(round(min(slow_enough, overlap.n / overlap.horizon)), _FEWEST_TERMS)
+
+
+def cosine_terms(series: Array, overlap: Overlap, count: int) -> Array:
+    """Each row's slowest cosine terms, with the overlap undone. The mean square of each is n times the mean's."""
+    n = overlap.n
+    bins = fft.next_fast_len(max(_BINS_PER_TERM * count, _FEWEST_BINS), real=True)
+    if n > 4 * bins:
+        series = np.add.reduceat(series, np.arange(bins) * n // bins, axis=1) * np.sqrt(bins / n)
+    terms = fft.dct(series, norm="ortho")[:, 1 : count + 1]
+    half_angle = np.pi * np.arange(1, count + 1) / (2 * n)
+    damping = np.sin(overlap.horizon * half_angle) / (overlap.horizon * np.sin(half_angle))
+    return np.asarray(terms / damping)
+
+
+def mean_square(terms: Array) -> Array:
+    return np.asarray(np.vecdot(terms, terms) / terms.shape[1])
+
+
+def skew_of_mean(sample: Sample, error: Array) -> Array:
+    """The steps' skewness times the error over their deviation: about the skewness of a mean with that error."""
+    n = sample.overlap.n
+    deviation = sample.deviation * np.sqrt((n - 1) / n)
+    cubes = np.einsum("ij,ij,ij->i", sample.influence, sample.influence, sample.influence)
+    skewness = cubes / n / deviation**3
+    return np.asarray(np.clip(skewness * error / deviation, -_MOST_SKEW, _MOST_SKEW))
+
+
+def root_reach(root: Array, reach: Array) -> Array:
+    """How far the square root of a mean really moves, if to first order it moves by `reach`."""
+    return np.asarray(root * (np.sqrt(np.maximum(1 + 2 * reach / root, 0)) - 1))
+
+
+@dataclass(frozen=True)
+class Skewed(Spread):
+    """A t interval whose variance grows toward the long tail with the value that is tested, as in Wilson's.
+
+    Attributes:
+        skew: The skewness of each mean.
+        bias: The interval spans both the estimate and the estimate less this.
+        root: The estimate, if it is the square root of a mean.
+    """
+
+    skew: Array | float = 0.0
+    bias: Array | float = 0.0
+    root: Array | None = None
+
+    def distance(self, t: Array) -> Array:
+        growth = np.maximum(self.skew * t, 0) / 2
+        return np.asarray(t * (growth + np.hypot(1, growth)))
+
+    def quantile(self, distance: Array) -> Array:
+        return np.asarray(distance / np.sqrt(1 + np.maximum(self.skew * distance, 0)))
+
+    def limits(self, alpha: float | Array, alternative: str) -> tuple[Array, Array]:
+        below, above = super().limits(alpha, alternative)
+        below = below - np.maximum(self.bias, 0)
+        above = above - np.minimum(self.bias, 0)
+        if self.root is None:
+            return below, above
+        return root_reach(self.root, below), root_reach(self.root, above)
+
+    def test(self, effect: Array, alternative: str) -> tuple[Array, Array]:
+        least = np.minimum(effect, effect - self.bias)
+        most = np.maximum(effect, effect - self.bias)
+        weakest = {"less": most, "greater": least, "two-sided": np.clip(0, least, most)}[alternative]
+        return super().test(weakest, alternative)
+
+
+def with_allowances(sample: Sample, error: Array, df: float) -> tuple[Array, Array]:
+    """The error and its degrees of freedom, after allowing for fitted moments and for steps of unequal weight."""
+    even = sample.overlap.independent
+    weighted = independent_steps(sample.overlap, sample.weights)
+    error = error * np.sqrt(1 + sample.fitted / weighted)
+    if sample.weights is None:
+        return error, np.full(len(error), float(df))
+    # The mean absorbs more of a heavy step's deviation, and such steps alone then show the variance.
+    error = error * np.sqrt((1 - 1 / even) / (1 - 1 / np.maximum(weighted, 2)))
+    telling = independent_steps(sample.overlap, sample.weights, power=2)
+    lost = np.maximum(1 / np.maximum(telling - 1, 1) - 1 / (even - 1), 0)
+    return error, np.broadcast_to(1 / (1 / df + lost), len(error))
+
+
+def _interval(sample: Sample, error: Array, plain_df: int, name: str) -> Spread:
+    """The spread of scores whose plain standard error is `error`."""
+    error, df = with_allowances(sample, error, plain_df)
+    steps = independent_steps(sample.overlap, sample.weights)
+    problem = None
+    if (steps < _FEWEST_WEIGHTED).any():
+        problem = too_few_steps(sample.overlap, float(steps.min()))
+        error = np.where(steps < _FEWEST_WEIGHTED, np.nan, error)
+    if sample.rate is not None:
+        return Binomial(error, df, name, problem=problem, rate=sample.rate)
+    bias = 0.0 if sample.bias is None else sample.bias
+    return Skewed(error, df, name, problem=problem, skew=skew_of_mean(sample, error), bias=bias, root=sample.root)
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    """The default method, for the score's expected value in a period like the one tested.
+
+    For `n` steps and a horizon `h`, it takes the `q = 1.6 (n / max(h, 6))^(2/3)` slowest cosine terms of the scores and
+    undoes the overlap in them. If `whole` is their mean square and `slow` that of the slower half, the variance of the
+    mean is `max(whole, 2 slow - whole) / n`. The interval is Student's, with `q` degrees of freedom, and reaches
+    further toward a long tail. It assumes a finite variance, and refuses fewer than four independent steps.
+
+    References:
+        Lazarus, Lewis, Stock and Watson (2018). HAR inference: recommendations for practice.
+        Vats and Flegal (2022). Lugsail lag windows for estimating time-average covariance matrices.
+
+    Examples:
+        >>> import overlapstats as ovs
+        >>> ovs.mean(np.random.default_rng(0).normal(size=1000), horizon=20, method=Calibrated()).df
+        22.0
+    """
+
+    def spread(self, sample: Sample) -> Spread:
+        check_enough(sample.overlap, sample.weights)
+        count = term_count(sample.overlap)
+        terms = cosine_terms(sample.influence, sample.overlap, count)
+        whole = mean_square(terms)
+        slow = mean_square(terms[:, : count // 2])
+        variance = np.maximum(whole, 2 * slow - whole) / sample.overlap.n
+        return _interval(sample, np.sqrt(variance), count, "calibrated")
+
+    def covariance(self, sample: Sample) -> tuple[Array, float]:
+        """The covariance of several means, and its degrees of freedom. Each further mean takes one more term."""
+        overlap = sample.overlap
+        check_enough(overlap, sample.weights)
+        most = min(round(overlap.n / overlap.horizon), overlap.n - 1)
+        count = min(term_count(overlap) + len(sample.influence) - 1, most)
+        terms = cosine_terms(sample.influence, overlap, count)
+        factor, df = with_allowances(sample, np.ones(1), count)
+        return terms @ terms.T * (factor[0] ** 2 / count / overlap.n), float(df[0])
+
+
+@dataclass(frozen=True)
+class AcrossEntities:
+    """The method for observations that are whole entities: a t interval, with the default's allowance for skew."""
+
+    def spread(self, sample: Sample) -> Spread:
+        n = sample.overlap.n
+        if n < MIN_STEPS:
+            raise NoAnswer(f"A comparison across series needs at least {MIN_STEPS} series or clusters; got {n}.")
+        return _interval(sample, sample.deviation / np.sqrt(n), n - 1, "t interval across series")

@@ -1,0 +1,42 @@
+"""Scores that the user worked out: running totals are refused, and losses are not tested against zero."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, strategies as st
+
+import overlapstats as ovs
+from validation import histories
+
+
+@given(st.integers(0, 10**6), st.integers(500, 5000), st.floats(-0.1, 0.1), st.booleans())
+def test_a_running_total_is_refused(seed, n, trend, compounded):
+    total = np.random.default_rng(seed).normal(trend, 1, n).cumsum()
+    with pytest.raises(ValueError, match="random walk.*returns"):
+        ovs.mean(np.exp(0.01 * total) if compounded else total, horizon=1)
+
+
+def test_a_running_total_does_not_stop_the_other_columns(rng):
+    returns = rng.normal(size=600)
+    table = pd.DataFrame({"returns": returns, "equity": returns.cumsum()})
+    found = ovs.mean(table, horizon=1)
+    assert found["returns"].low == ovs.mean(returns, horizon=1).low
+    assert np.isnan(found["equity"].pvalue)
+    assert "random-walk" in found["equity"].flags
+    with pytest.raises(ValueError, match="'equity'.*random walk"):
+        ovs.confidence_set(table, horizon=1)
+
+
+@pytest.mark.parametrize("source", [histories.tuning, histories.held_out])
+def test_real_losses_are_not_taken_for_running_totals(source):
+    for _, tasks in source():
+        for task in tasks:
+            for n in (*task.sizes, len(task.scores)):
+                windows = task.scores[: len(task.scores) // n * n, :3].T.reshape(-1, n).T
+                assert not any("random-walk" in flags for flags in ovs.mean(windows, horizon=task.horizon).flags)
+
+
+def test_losses_are_tested_against_a_baseline_and_never_against_zero(rng):
+    losses = pd.DataFrame(rng.lognormal(size=(300, 2)), columns=["a", "b"])
+    found = ovs.evaluate(losses, y=None, higher_is_better=False, horizon=1, baseline="b").to_frame()
+    assert list(found["pvalue"].notna()) == list(found["baseline"].notna())
