@@ -7,7 +7,7 @@ from pathlib import Path
 
 from validation.harness import Run
 
-STUDIES = ("real", "formulas", "methods", "designs", "regressions", "tails", "flags", "families", "live")
+STUDIES = ("real", "effects", "formulas", "methods", "designs", "regressions", "tails", "flags", "families", "live")
 BENCHMARKS = ("peers", "wide", "scale")
 ROOT = Path(__file__).parent.parent
 

@@ -76,8 +76,7 @@ def family(name, n, h, models, reps, peer_reps):
         found = {
             "Holm": np.nanmin(ovs.adjust_pvalues((means := ovs.mean(x, horizon=h)).pvalue)),
             "evaluate": np.nanmin(joint_pvalues([means])),
-            "step_down": (stepped := ovs.step_down(x, 0, **options)).pvalue,
-            "joint intervals": float(((stepped.low <= 0) & (stepped.high >= 0)).all()),
+            "step_down": ovs.step_down(x, 0, **options).pvalue,
             "confidence_set": ovs.confidence_set(x, **options).pvalues.min(),
             "step_down shifted": ovs.step_down(x - better, 0, **options).pvalue,
         }

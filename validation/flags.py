@@ -7,15 +7,6 @@ import overlapstats as ovs
 from validation.harness import covers, per_cent, seeded
 from validation.scenarios import GENERATORS, ar1, label
 
-FLAGS = (
-    "one-episode",
-    "long-persistence",
-    "drift",
-    "effective-above-n",
-    "slow-change",
-    "drifting-scale",
-    "stacked-panel",
-)
 CLEAN = ("label", "slow signal x label", "fast signal x label", "hit rate", "absolute error")
 FAULTY = {
     "one-episode": lambda rng, n, h, c: (
@@ -24,14 +15,15 @@ FAULTY = {
     "long-persistence": lambda rng, n, h, c: label(rng, n, 10 * h, c),
     "drift": lambda rng, n, h, c: label(rng, n, h, c) + np.linspace(-1, 1, n)[:, None],
     "effective-above-n": lambda rng, n, h, c: ar1(rng, n, c, -0.7),
-    "slow-change": lambda rng, n, h, c: label(rng, n, h, c) + np.linspace(0.6, -0.6, n)[:, None],
-    "drifting-scale": lambda rng, n, h, c: label(rng, n, h, c) ** 2 * np.exp(ar1(rng, n, c, 0.998)),
     "stacked-panel": lambda rng, n, h, c: np.tile(label(rng, n // 5, h, c), (5, 1)) + label(rng, n, h, c),
+    "random-walk": lambda rng, n, h, c: label(rng, n, h, c).cumsum(axis=0),
 }
 
 
 def _raised(generator, n, h, reps, key):
-    return ovs.mean(generator(seeded("flags", key, n), n, h, reps), horizon=h).flags
+    rng = seeded("flags", key, n)
+    answered = label(rng, n, h, 1)  # so that the call is not refused if every other column is
+    return ovs.mean(np.c_[generator(rng, n, h, reps), answered], horizon=h).flags[:-1]
 
 
 def short_sample(steps, reps):
@@ -48,7 +40,7 @@ def short_sample(steps, reps):
 def study(run):
     reps, rows = run.reps(2000, 200), []
     clean = {n: [each for name in CLEAN for each in _raised(GENERATORS[name], n, 20, reps, name)] for n in (500, 2500)}
-    for flag in FLAGS:
+    for flag in FAULTY:
         row = {"flag": flag} | {
             f"false alarms, n {n}": per_cent([flag in each for each in found]) for n, found in clean.items()
         }

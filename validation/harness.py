@@ -41,6 +41,11 @@ def covers(estimate, truth=0.0):
     return (estimate.low <= truth) & (truth <= estimate.high)
 
 
+def interval_score(low, high, truth):
+    """Gneiting and Raftery's score of a 95% interval: its width, plus 40 times the distance by which it misses."""
+    return high - low + 40 * (np.maximum(low - truth, 0) + np.maximum(truth - high, 0))
+
+
 def per_cent(hits, places=1):
     """A rate with one Monte Carlo standard error."""
     rate, count = np.mean(hits), np.size(hits)

@@ -1,5 +1,7 @@
 """After the backtest: the winner's interval, and a monitor's false alarms and power."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -28,8 +30,10 @@ def winner_case(name, models, spread, lead, reps):
         "models": models,
         "true values": "one clear winner" if lead else "spread out" if spread else "tied",
         "coverage": per_cent(hits),
-        "median error": f"{np.median(errors):.2f}",
-        "raw median error": f"{np.median(raw):.2f}",
+        "bias": f"{np.mean(errors):.2f}",
+        "raw bias": f"{np.mean(raw):.2f}",
+        "RMSE": f"{np.sqrt(np.mean(np.square(errors))):.2f}",
+        "raw RMSE": f"{np.sqrt(np.mean(np.square(raw))):.2f}",
         "width over the raw one": f"{np.median(widths):.2f}",
     }
 
@@ -53,11 +57,29 @@ def monitor_case(name, n, h, reps):
     }
 
 
+def range_case(name, backtest_steps, live_steps, h, reps):
+    """How often a live score leaves the backtest's range at any look: with no change, and after a fall."""
+    rng = seeded("range", name, backtest_steps, live_steps)
+    x = GENERATORS[name](rng, backtest_steps + live_steps, h, reps)
+    fall = 5 * (x[backtest_steps:].mean(axis=0) - x[:backtest_steps].mean(axis=0)).std()
+    row = {"scenario": name, "backtest, live, h": f"{backtest_steps}, {live_steps}, {h}"}
+    for column, shift in {"false alarms": 0, "finds a fall of 5 errors": fall}.items():
+        alarms = []
+        for scores in x.T:
+            backtest = ovs.mean(scores[:backtest_steps], horizon=h)
+            watch = ovs.monitor(ovs.mean(scores[backtest_steps:] - shift, horizon=h), backtest=backtest)
+            alarms.append(any(replace(watch, looks=(look,)).left_range for look in watch.looks))
+        row[column] = per_cent(alarms)
+    return row
+
+
 def study(run):
     winners = [("label", 5, 0, 0), ("label", 40, 0, 0), ("label", 40, 1, 0), ("label", 40, 0, 8)]
     winners += [("label", 2, 0, 0)]
     monitors = [("label", 2500, 20), ("loss difference", 2500, 20)]
+    ranges = [("label", 1000, 500, 10)]
     if not run.quick:
+        ranges += [("ar1 0.0", 500, 1500, 1), ("loss difference", 2500, 1000, 20), ("squared error", 1000, 500, 10)]
         winners += [("label", 500, 0, 0), ("label", 500, 1, 0), ("loss difference", 40, 0, 0), ("hit rate", 40, 1, 0)]
         monitors += [
             (name, 2500, 20) for name in ("slow signal x label", "hit rate", "label + regime", "squared error")
@@ -66,4 +88,5 @@ def study(run):
     return {
         "winner": pd.DataFrame(run.map(winner_case, [(*case, run.reps(600, 50)) for case in winners])),
         "monitor": pd.DataFrame(run.map(monitor_case, [(*case, run.reps(1000, 400)) for case in monitors])),
+        "range": pd.DataFrame(run.map(range_case, [(*case, run.reps(300, 10)) for case in ranges])),
     }

@@ -9,7 +9,7 @@ from scipy import stats
 
 import overlapstats as ovs
 from validation import scenarios
-from validation.harness import seeded
+from validation.harness import interval_score, seeded
 
 
 def _ours(method, x, h):
@@ -83,8 +83,11 @@ def measure(cell, reps, methods):
         power = 50 * (np.mean(low > -effect) + np.mean(high < effect))
         coverage = np.mean((low <= 0) & (high >= 0))
         error = 100 * np.sqrt(coverage * (1 - coverage) / used)
-        rows.append((method, *cell, 100 * coverage, error, np.nanmedian(high - low) / 2 / oracle, power, used))
-    return pd.DataFrame(rows, columns=["method", "scenario", "n", "h", "coverage", "error", "width", "power", "runs"])
+        width = np.nanmedian(high - low) / 2 / oracle
+        score = np.nanmean(interval_score(low, high, 0)) / 2 / oracle
+        rows.append((method, *cell, 100 * coverage, error, width, score, power, used))
+    columns = ["method", "scenario", "n", "h", "coverage", "error", "width", "score", "power", "runs"]
+    return pd.DataFrame(rows, columns=columns)
 
 
 def summarise(cells):
@@ -100,6 +103,7 @@ def summarise(cells):
                 "mean shortfall": f"{shortfall:.2f} ± {np.linalg.norm(short) / len(core):.2f}",
                 # The oracle's quantile has a relative error of 0.95 / sqrt(runs).
                 "width": f"{core.width.mean():.3f} ± {core.width.mean() / np.sqrt(runs * len(core)):.3f}",
+                "interval score": f"{stats.gmean(core.score):.2f}",
                 "power": f"{core.power.mean():.1f} ± {50 / np.sqrt(runs * len(core)):.1f}",
             }
         )
@@ -137,23 +141,23 @@ def plot(cells):
 def study(run):
     reps = run.reps(4000, 400)
     methods = [DEFAULT, "NeweyWest()", "Independent()"] if run.quick else [*OURS, *PEERS]
-    tuning, held_out, stress = (
+    usual, further, stress = (
         pd.concat(run.map(measure, [(cell, reps, chosen) for cell in cells]), ignore_index=True)
         for cells, chosen in (
             (scenarios.CELLS, methods),
-            (scenarios.HELD_OUT_CELLS, [each for each in methods if each not in list(OURS)[2:]]),
+            (scenarios.FURTHER_CELLS, [each for each in methods if each not in list(OURS)[2:]]),
             (scenarios.STRESS_CELLS, [DEFAULT]),
         )
     )
-    run.keep("methods", pd.concat([tuning, held_out, stress]))
-    run.draw("coverage", plot, tuning)
-    wide = _by_cell(held_out).pivot_table("text", "scenario", "size", "first", sort=False).reset_index()
-    weakest = _by_cell(tuning).nsmallest(10, "coverage")
+    run.keep("methods", pd.concat([usual, further, stress]))
+    run.draw("coverage", plot, usual)
+    wide = _by_cell(further).pivot_table("text", "scenario", "size", "first", sort=False).reset_index()
+    weakest = _by_cell(usual).nsmallest(10, "coverage")
     columns = {"scenario": "scenario", "size": "size", "text": "coverage (width)"}
     return {
-        "methods": summarise(tuning),
+        "methods": summarise(usual),
         "weakest": weakest[list(columns)].rename(columns=columns),
-        "held-out": summarise(held_out),
-        "held-out-cells": wide,
+        "further": summarise(further),
+        "further-cells": wide,
         "stress": _by_cell(stress)[list(columns)].rename(columns=columns),
     }

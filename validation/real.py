@@ -4,39 +4,31 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 import overlapstats as ovs
 from validation import histories
-from validation.harness import seeded
+from validation.harness import interval_score, seeded
 from validation.methods import DEFAULT, OURS, PEERS
 
 KINDS = {"signed": "signed scores", "level": "loss levels", "difference": "loss differences", "tie": "exact ties"}
-SOURCES = {"tuning": histories.tuning, "held out": histories.held_out}
-
-
-def _estimate(task, rows, columns):
-    """Each window is a column of one call. A loss gets the same interval from `mean` as from `score` or `compare`."""
-    if task.baseline is None:
-        return ovs.mean(task.scores[rows, columns], horizon=task.horizon)
-    loss, y = histories.LOSSES[task.metric], task.y[rows, columns]
-    own, other = (np.maximum(loss(y, each[rows, columns]), 0) for each in (task.prediction, task.baseline))
-    return ovs.mean(own, baseline=other, horizon=task.horizon)
 
 
 def _judged(limits, truth, errors, columns):
-    """Width is the median over that of an oracle which knows the `errors` of every window."""
+    """Width and score are over the width of an oracle which knows the `errors` of every window."""
     (low, high), oracle = limits, np.diff(np.quantile(errors, [0.025, 0.975], axis=0), axis=0)[0]
     return {
         "coverage": 100 * np.mean((low <= truth) & (truth <= high)),
         "width": np.nanmedian((high - low) / oracle[columns]),
+        "score": np.nanmean(interval_score(low, high, truth) / oracle[columns]),
         "found": 100 * np.mean(np.where(truth > 0, low > 0, high < 0)),
     }
 
 
-def cell(source, history, task, n, windows, methods):
+def cell(history, task, n, windows, methods):
     rng, scores, steps = seeded("real", history, task.kind, task.name, task.horizon, n), task.scores, n // 2
     means, truth = histories.ahead(scores, n) / n, scores.mean(axis=0)
-    case = {"source": source, "history": history, "kind": task.kind, "task": task.name, "n": n, "h": task.horizon}
+    case = {"history": history, "kind": task.kind, "task": task.name, "n": n, "h": task.horizon}
 
     def draw(length):
         starts, columns = rng.integers(length, size=windows), rng.integers(scores.shape[1], size=windows)
@@ -45,26 +37,28 @@ def cell(source, history, task, n, windows, methods):
         return starts[varies], rows[:, varies], columns[varies]
 
     _, rows, columns = draw(len(scores))
-    estimate = _estimate(task, rows, columns)
+    estimate = ovs.mean(scores[rows, columns], horizon=task.horizon)
     limits = {DEFAULT: (estimate.low, estimate.high)}
     with warnings.catch_warnings(action="ignore"):
         limits |= {name: (OURS | PEERS)[name](scores[rows, columns], task.horizon) for name in methods}
     found = [case | {"method": name} | _judged(each, truth[columns], means, columns) for name, each in limits.items()]
     later = np.roll(histories.ahead(scores, steps) / steps, -n - task.horizon, axis=0)
     starts, rows, columns = draw(length := len(scores) - n - task.horizon - steps)
-    predicted = _estimate(task, rows, columns).prediction_interval(steps)
+    predicted = ovs.mean(scores[rows, columns], horizon=task.horizon).prediction_interval(steps)
     return [
         *found,
         case | {"method": "future"} | _judged(predicted, later[starts, columns], (means - later)[:length], columns),
     ]
 
 
-def _summary(cells, by):
-    def text(group):
-        return f"{group.coverage.mean():.1f} ({group.width.median():.2f})"
+def _summary(cells):
+    """For each method and kind of score: the mean coverage, and the geometric mean of the interval score."""
 
-    table = cells.groupby([by, "kind"], sort=False)[["coverage", "width"]].apply(text).unstack(sort=False)
-    return table.reindex(index=cells[by].unique(), columns=list(KINDS)).rename(columns=KINDS).reset_index()
+    def text(group):
+        return f"{group.coverage.mean():.1f} ({stats.gmean(group.score):.2f})"
+
+    table = cells.groupby(["method", "kind"], sort=False)[["coverage", "score"]].apply(text).unstack(sort=False)
+    return table.reindex(index=cells["method"].unique(), columns=list(KINDS)).rename(columns=KINDS).reset_index()
 
 
 def plot(cells):
@@ -94,9 +88,8 @@ def study(run):
         [] if run.quick else ["skfolio fixed-b", "arch prewhitened QS", "statsmodels Diebold-Mariano", "Independent()"]
     )
     cases = [
-        (source, history, task, n, run.reps(150, 30), methods)
-        for source, each in SOURCES.items()
-        for history, tasks in each()
+        (history, task, n, run.reps(150, 30), methods)
+        for history, tasks in histories.everything()
         for task in tasks
         for n in task.sizes[: 1 if run.quick else None]
     ]
@@ -108,8 +101,7 @@ def study(run):
     found = now[now.kind == "difference"].groupby("method", sort=False).found.mean().map("{:.1f}".format)
     weakest = own.nsmallest(8, "coverage").round({"coverage": 0, "width": 2})
     return {
-        "real": _summary(now, "method").assign(**{"differences found": found.to_numpy()}),
-        "real-sources": _summary(own, "source"),
+        "real": _summary(now).assign(**{"differences found": found.to_numpy()}),
         "real-weakest": weakest[["history", "task", "kind", "n", "h", "coverage", "width"]],
-        "future": _summary(future, "source"),
+        "future": _summary(future).assign(method="prediction_interval"),
     }

@@ -43,8 +43,8 @@ def autoregression(rho, rng, n, h, columns):
     return ar1(rng, n, columns, rho)
 
 
-# The default's priors were chosen on these.
-TUNING = {
+# The default's constants were chosen with these in view.
+USUAL = {
     "label": label,
     "garch label": garch_label,
     "slow signal x label": lambda *size: label(*size) * slow_signal(*size),
@@ -58,8 +58,8 @@ TUNING = {
 }
 HEAVY = "squared garch error"
 SIZES = [(60, 5), (250, 20), (500, 20), (1500, 20), (1500, 60), (1250, 5), (5000, 20)]
-CELLS = [(name, n, h) for name in TUNING for n, h in SIZES]
-TUNING |= {f"ar1 {rho}": partial(autoregression, rho) for rho in (0.0, 0.5, 0.9)}
+CELLS = [(name, n, h) for name in USUAL for n, h in SIZES]
+USUAL |= {f"ar1 {rho}": partial(autoregression, rho) for rho in (0.0, 0.5, 0.9)}
 CELLS += [(f"ar1 {rho}", n, 1) for rho in (0.0, 0.5, 0.9) for n in (50, 200, 1000)]
 
 
@@ -83,8 +83,8 @@ def _pinball(*size):
     return np.maximum(0.9 * error, -0.1 * error) - 0.1754983
 
 
-# These played no part in choosing anything.
-HELD_OUT = {
+# Other tails and other kinds of dependence, some of which break the default's assumptions.
+FURTHER = {
     "t(3) increments": lambda rng, n, h, c: moving_sum(rng.standard_t(3, (n + h - 1, c)), h),
     "compounded label": lambda *size: np.exp(0.4 * label(*size)) - np.exp(0.08),
     "jump counts": lambda rng, n, h, c: moving_sum(rng.poisson(0.5 / h, (n + h - 1, c)), h) - 0.5,
@@ -96,7 +96,7 @@ HELD_OUT = {
     "switching mean": _switching,
     "long memory, d = 0.15": _long_memory,
 }
-HELD_OUT_CELLS = [(name, n, h) for name in HELD_OUT for n, h in [(120, 3), (400, 12), (2520, 21), (3000, 126)]]
+FURTHER_CELLS = [(name, n, h) for name in FURTHER for n, h in [(120, 3), (400, 12), (2520, 21), (3000, 126)]]
 
 
 def _weekly(rng, n, h, columns):
@@ -121,4 +121,4 @@ STRESS_CELLS = [
     ("events of probability 0.01", 500, 1),
     ("events of probability 0.01", 2500, 20),
 ]
-GENERATORS = TUNING | HELD_OUT | STRESS
+GENERATORS = USUAL | FURTHER | STRESS

@@ -150,8 +150,8 @@ def winner(estimate: Estimate, *, n_trials: int | None = None, higher_is_better:
     Examples:
         >>> import overlapstats as ovs
         >>> found = winner(ovs.mean(np.random.default_rng(0).normal(size=(500, 40)), horizon=1))
-        >>> round(found.raw.value, 2), round(found.value, 2)
-        (0.08, 0.0)
+        >>> round(found.raw.value, 2), abs(found.value) < 0.01
+        (0.08, True)
     """
     if not isinstance(estimate, Estimate):
         raise ValueError(f"estimate must be the Estimate of all the candidates; got a {type(estimate).__name__}.")

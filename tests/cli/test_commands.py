@@ -14,7 +14,7 @@ def test_demo(run):
     code, output, _ = run("demo")
     assert code == 0
     assert all(
-        text in output for text in ("naive interval", "Holm-adjusted", "trials survive holm", "independent labels")
+        text in output for text in ("naive interval", "Holm-adjusted", "trials survive holm", "independent steps")
     )
     assert "<h2>Verdict" in Path("overlapstats-demo.html").read_text("utf-8")
 

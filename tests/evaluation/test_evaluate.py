@@ -95,7 +95,7 @@ def test_three_cutoffs_are_three_steps(rng):
     cv[["y", "M", "M-median", "M-lo-90", "M-hi-99.5"]] = rng.normal(size=(252, 5))
     found = ovs.evaluate(cv)
     assert found.models == ["M"]
-    assert "3.0 independent steps" in found.sentence()
+    assert "hold 3 independent steps" in found.sentence()
     assert found.to_frame()["value"][0] == pytest.approx(((cv.y - cv.M) ** 2).mean())
     assert len(found.by("step")) == 28
 

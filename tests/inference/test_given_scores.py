@@ -27,9 +27,8 @@ def test_a_running_total_does_not_stop_the_other_columns(rng):
         ovs.confidence_set(table, horizon=1)
 
 
-@pytest.mark.parametrize("source", [histories.tuning, histories.held_out])
-def test_real_losses_are_not_taken_for_running_totals(source):
-    for _, tasks in source():
+def test_real_losses_are_not_taken_for_running_totals():
+    for _, tasks in histories.everything():
         for task in tasks:
             for n in (*task.sizes, len(task.scores)):
                 windows = task.scores[: len(task.scores) // n * n, :3].T.reshape(-1, n).T
@@ -38,5 +37,5 @@ def test_real_losses_are_not_taken_for_running_totals(source):
 
 def test_losses_are_tested_against_a_baseline_and_never_against_zero(rng):
     losses = pd.DataFrame(rng.lognormal(size=(300, 2)), columns=["a", "b"])
-    found = ovs.evaluate(losses, y=None, higher_is_better=False, horizon=1, baseline="b").to_frame()
+    found = ovs.evaluate(losses, y=None, time=None, higher_is_better=False, horizon=1, baseline="b").to_frame()
     assert list(found["pvalue"].notna()) == list(found["baseline"].notna())

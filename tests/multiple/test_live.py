@@ -21,7 +21,7 @@ def test_the_winner_tells_the_same_story_as_the_verdict(seed, models, scale, rel
     rng = np.random.default_rng(seed)
     table = pd.DataFrame(scale * label(rng, 200, 3, models)).add_prefix("m")
     table = table.assign(y=0.0, base=label(rng, 200, 3, 1))
-    evaluation = ovs.evaluate(table, horizon=3, metrics="mae", baseline="base", relative=relative)
+    evaluation = ovs.evaluate(table, time=None, horizon=3, metrics="mae", baseline="base", relative=relative)
     rows = evaluation.to_frame().dropna(subset="baseline").set_index("model")
     best = evaluation.winner()
     assert best.pvalue == rows["adjusted_pvalue"][best.name]
@@ -31,10 +31,10 @@ def test_the_winner_tells_the_same_story_as_the_verdict(seed, models, scale, rel
     assert beaten == ("base" not in evaluation.confidence_sets["mae"].included)
 
 
-def test_a_clear_winner_keeps_its_interval_and_a_loss_is_mirrored(rng):
+def test_a_clear_winner_keeps_its_value_and_a_loss_is_mirrored(rng):
     scores = label(rng, 800, 5, 20) + np.r_[2, np.zeros(19)]
     found = ovs.winner(ovs.mean(scores, horizon=5))
-    assert found.high - found.low < 1.15 * (found.raw.high - found.raw.low)
+    assert (found.value, found.high) == (found.raw.value, found.raw.high)
     mirrored = ovs.winner(ovs.mean(-scores, horizon=5), higher_is_better=False)
     assert (mirrored.low, mirrored.high) == pytest.approx((-found.high, -found.low))
 

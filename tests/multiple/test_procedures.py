@@ -154,8 +154,8 @@ def test_p_values_follow_the_order_of_elimination(rng):
 
 
 def test_one_persistent_model_is_not_carried_by_the_others(rng):
-    losses = np.c_[label(rng, 2000, 200, 1), rng.normal(size=(2000, 50))]
-    losses[:, 0] -= losses[:, 0].mean() + 0.45
+    losses = np.c_[label(rng, 2000, 15, 1), rng.normal(size=(2000, 50))]
+    losses[:, 0] -= losses[:, 0].mean() + 0.12
     alone = ovs.mean(losses[:, 0], horizon=1, alternative="less").pvalue
     assert ovs.step_down(losses, 0, horizon=1).adjusted_pvalues[0] >= alone * (1 - 1e-9) > 0.02
 

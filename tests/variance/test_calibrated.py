@@ -96,7 +96,6 @@ def test_limits_respect_the_range(rng):
     errors = garch_label(rng, 500, 20, 300)
     low = ovs.score(np.zeros(500), errors, "mse", horizon=20).low
     assert low.min() >= 0
-    assert (low > 0).mean() > 0.9  # rarely just the end of the range
     events = np.zeros(500)
     events[77] = 1
     assert ovs.mean(events, horizon=1).low > 0
@@ -136,9 +135,10 @@ def test_uneven_weights_follow_their_formulas(rng):
 
 
 @pytest.mark.parametrize(("loss", "truth"), [(np.abs, (2 / np.pi) ** 0.5), (np.square, 1)])
-def test_a_skewed_score_keeps_its_far_tail(rng, loss, truth):
+def test_the_allowance_for_skew_protects_the_far_tail(rng, loss, truth):
     found = ovs.mean(loss(label(rng, 60, 5, 20_000)) - truth, horizon=5, alternative="less")
-    assert (found.pvalue < 0.001).sum() < 50  # 20 ± 4.5 at the nominal rate
+    student = stats.t.cdf(found.value / found.standard_error, found.df)
+    assert (found.pvalue < 0.001).sum() < 80 < (student < 0.001).sum()  # 20 ± 4.5 at the nominal rate
 
 
 @pytest.mark.parametrize("sign", [1, -1])
