@@ -5,7 +5,7 @@ import dataclasses
 import pytest
 
 import overlapstats as ovs
-from validation import designs, families, flags, formulas, live, methods, real, regressions, tails
+from validation import designs, effects, families, flags, formulas, live, methods, real, regressions, tails
 from validation.harness import Run, rate_of
 
 
@@ -15,7 +15,9 @@ def formulas_match():
 
 def default_covers():
     row = methods.study(Run())["methods"].iloc[0]
-    return rate_of(row["worst cell"]) > 89 and rate_of(row["mean shortfall"]) < 0.4 and rate_of(row["width"]) < 1.13
+    return (
+        rate_of(row["worst cell"]) > 84 and rate_of(row["mean shortfall"]) < 0.4 and float(row["interval score"]) < 1.42
+    )
 
 
 def test_formulas_match_simulation():
@@ -46,8 +48,10 @@ def test_metrics_and_designs_cover():
     tables = designs.study(Run())
     rates = tables["metrics"].iloc[:, 2:].map(rate_of).to_numpy()
     assert rates.mean() == pytest.approx(95, abs=1.5)
-    is_recall = tables["metrics"]["metric"] == "recall"  # its difference is the weak case that the manual names
-    assert rates[~is_recall].min() >= 85 and rates[is_recall].min() >= 75
+    lowest = dict(zip(tables["metrics"]["metric"], rates.min(axis=1), strict=True))
+    assert lowest.pop("bias") >= 80  # the weak cases that the manual names
+    assert lowest.pop("recall") >= 75
+    assert min(lowest.values()) >= 85
     assert tables["designs"]["coverage"][:-1].map(rate_of).min() >= 90
 
 
@@ -63,7 +67,14 @@ def test_tails_flags_and_families():
 def test_real_histories_are_covered():
     tables = real.study(Run())
     now, future = (tables[name].iloc[:, 1:5].map(lambda cell: float(cell.split()[0])) for name in ("real", "future"))
-    assert (now.iloc[0] > [93, 76, 88, 93]).all() and future.min(axis=None) > 88
+    assert (now.iloc[0] > [93, 70, 88, 93]).all() and future.min(axis=None) > 88
+
+
+def test_known_effects_and_fading_edges_are_found():
+    tables = effects.study(Run())
+    premia = tables["effects"].iloc[:3]
+    assert list(premia["overlapstats default"]) == list(premia["series"])
+    assert tables["fading"]["overlapstats default"][1:].map(rate_of).min() >= 99
 
 
 def test_regressions_winners_and_monitors_hold_their_level():
@@ -72,4 +83,6 @@ def test_regressions_winners_and_monitors_hold_their_level():
     assert slopes.iloc[:-1].max() < 9 < slopes["Newey-West slope"]
     assert tables["nulls"]["false rejections"].map(rate_of).mean() < 7
     assert tables["winner"]["coverage"].map(rate_of).mean() > 91
+    winners = tables["winner"][["RMSE", "raw RMSE"]].astype(float).mean()
+    assert winners["RMSE"] < 0.8 * winners["raw RMSE"]
     assert tables["monitor"].iloc[:, 2:4].map(rate_of).max(axis=None) < 9

@@ -25,7 +25,6 @@ def known_effects():
     from arch.data import frenchdata
     from linearmodels.datasets import french
     from skfolio.datasets import load_sp500_dataset, load_sp500_index
-    from statsmodels.datasets import elnino
 
     yield "market and value premia since 1926", frenchdata.load()[["Mkt-RF", "HML"]].to_numpy(), 1
     portfolios = french.load()
@@ -36,10 +35,6 @@ def known_effects():
     returns = np.log(prices).diff().dropna().to_numpy()
     for horizon in (1, 5):
         yield f"volatility clusters, {horizon}-day variance", variance_gains(returns, horizon), horizon
-    sea = elnino.load_pandas().data.iloc[:, 1:].to_numpy()
-    last_year = np.abs(sea[1:] - sea[:-1])
-    last_month = np.abs(np.diff(sea.ravel()))[11:].reshape(-1, 12)
-    yield "sea temperature: last month beats last year", (last_year - last_month).reshape(-1, 1), 1
 
 
 def study(run):

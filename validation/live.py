@@ -1,7 +1,5 @@
 """After the backtest: the winner's interval, and a monitor's false alarms and power."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
@@ -68,7 +66,7 @@ def range_case(name, backtest_steps, live_steps, h, reps):
         for scores in x.T:
             backtest = ovs.mean(scores[:backtest_steps], horizon=h)
             watch = ovs.monitor(ovs.mean(scores[backtest_steps:] - shift, horizon=h), backtest=backtest)
-            alarms.append(any(replace(watch, looks=(look,)).left_range for look in watch.looks))
+            alarms.append(watch.left_range)
         row[column] = per_cent(alarms)
     return row
 

@@ -173,7 +173,7 @@ class Evaluation:
         scores = {each.key: each for each in self.parts}[choice("metric", metric or self.parts[0].key, self.scores)]
         candidates = scores.differences or scores.common
         n_trials = max(len(candidates.entries), 0 if self.audit is None else self.audit.n_trials)
-        adjusted = self.adjusted.get(scores.tested)
+        adjusted = self.adjusted.get(candidates)
         return choose(candidates, n_trials, None if adjusted is None else adjusted.pvalues)
 
     def record(self, family: "Family") -> "Evaluation":

@@ -79,14 +79,18 @@ def _refused(entries: Entries, linear: Linear, problem: NoAnswer) -> Entries:
 
 def _rate(question: Question, linear: Linear, entries: Entries) -> Rate:
     """A rate rests on no more trials than it has rows. A calibrated forecast's misses cluster only as its labels do."""
-    most = np.full(len(entries), np.inf) if question.metric.precomputed else entries.n
+    most = np.full(len(entries), np.inf) if question.metric.precomputed else 1.0 * entries.n
+    if linear.sides is not None and question.metric.trials is not None:
+        totals = [term.sum(axis=1) for term in linear.sides[0]]
+        most = most * question.metric.trials(totals) / totals[0]
     fewest = independent_steps(linear.overlap, linear.weights) * (question.metric.key == "coverage")
     return Rate(linear.value, fewest, most)
 
 
 def _without_events(question: Question, linear: Linear, entries: Entries) -> Entries:
     """A rate of exactly 0 or 1 does not show how its trials cluster, so only its independent steps count."""
-    weights = linear.weights if linear.sides is None else linear.sides[0][question.metric.trials or 0]
+    assert question.metric.trials is not None
+    weights = linear.weights if linear.sides is None else question.metric.trials(linear.sides[0])
     trials = independent_steps(linear.overlap, weights)
     if weights is not None:
         trials = np.minimum(trials, np.count_nonzero(weights, axis=1))
@@ -140,9 +144,22 @@ def solve(question: Question, linear: Linear, **known: object) -> list[Entries]:
     return [each for part in parts for each in _apply_method(question, linear.take(part), entries.take(part))]
 
 
-def _solve_given(question: Question, linear: Linear, known: dict[str, Array]) -> Iterator[Entries]:
+def _running_totals(question: Question, linear: Linear, own: list[Array]) -> Array:
+    """Which of the user's own scores, whose sums are `own`, are running totals."""
+    if question.metric.unit == "step":
+        deviations = own[1] - own[1].mean(axis=1, keepdims=True)
+    else:
+        deviations = linear.influence if linear.weights is None else linear.influence / linear.weights
+    walks = are_walks(deviations, linear.overlap)
+    walks[walks] = np.abs(linear.influence[walks]).max(axis=1) > linear.noise[walks]
+    if question.higher_is_better is False and walks.any():  # losses may move slowly, but their total never falls
+        walks &= (np.diff(own[1] / own[0], axis=1) >= 0).all(axis=1)
+    return walks
+
+
+def _solve_given(question: Question, linear: Linear, own: list[Array], known: dict[str, Array]) -> Iterator[Entries]:
     """As `solve`, for scores that no metric made. They may turn out to be running totals."""
-    walks = are_walks(linear)
+    walks = _running_totals(question, linear, own)
     if not walks.any():
         yield from solve(question, linear, **known)
         return
@@ -186,7 +203,7 @@ def _of_span(question: Question, sums: StepSums, span: Span, first: int) -> Iter
         elif question.metric.statistic:
             yield from _resampled(question, terms, overlap, Entries.of(len(n), **whose))
         elif question.metric.precomputed and not question.nested and isinstance(question.method, Calibrated):
-            yield from _solve_given(question, linearise(question, terms, sums.plain, overlap), whose)
+            yield from _solve_given(question, linearise(question, terms, sums.plain, overlap), terms[0], whose)
         else:
             yield from solve(question, linearise(question, terms, sums.plain, overlap), **whose)
 

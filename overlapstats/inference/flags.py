@@ -23,7 +23,7 @@ GLOSSARY = {
     "drift": "the score trends over the sample, so its average may not describe the future",
     "stacked-panel": "the rows repeat at a long lag, as a panel stacked by asset does, so the error is too small; "
     "pass labels= with each row's date",
-    "no-events": "the rate is exactly 0 or 1, so it has a limit on one side and no standard error",
+    "no-events": "the rate is exactly 0 or 1, so it has an interval but no standard error",
     "effective-above-n": "the error is clearly smaller than independent steps would give",
     "omitted-rows": "rows were left out: missing values, or dates on which the metric is undefined",
     "assumed-independent": "the method ignores dependence that these labels have; the error is too small",

@@ -4,34 +4,43 @@ import math
 
 import numpy as np
 
-from overlapstats.inference.influence import Linear
+from overlapstats.labels.steps import Overlap
 from overlapstats.support.inputs import Array
 from overlapstats.variance import NoAnswer
 
 _FEWEST_STEPS = 100  # in fewer independent steps, real scores that move slowly look the same
 # Changes over one horizon have twice the variance of scores that overlap and no more. Below this share of it,
-# scores a horizon apart correlate by over 0.95, which no loss on real histories does.
+# scores a horizon apart correlate by over 0.95.
 _SMOOTH = 0.1
 # For a random walk, that share times the independent steps exceeds this about once in 300, whatever the length.
 _BEYOND_A_WALK = 50
+# A walk's typical change over this many horizons is 2.8 times that over one. For noise around a level that jumped,
+# the two are equal.
+_HORIZONS = 8
+_LEAST_GROWTH = 1.6
 
 RANDOM_WALK = NoAnswer(
     "The scores cannot be told from a random walk, as an equity curve or a price cannot, so their mean has no "
-    "interval. Pass returns or changes, such as curve.pct_change(). If they are scores, state their true horizon.",
+    "interval. Pass returns or changes, such as curve.pct_change(). If they are losses, pass higher_is_better=False.",
     "random-walk",
 )
 
 
-def are_walks(linear: Linear) -> Array:
-    """Which series wander like a random walk, although their horizon promises many independent steps."""
-    overlap = linear.overlap
+def _typical_change(series: Array, lag: int) -> Array:
+    return np.asarray(np.median(np.abs(series[:, lag:] - series[:, :-lag]), axis=1))
+
+
+def are_walks(deviations: Array, overlap: Overlap) -> Array:
+    """Which centred series wander like a random walk, although their horizon promises many independent steps."""
     if overlap.independent < _FEWEST_STEPS:
-        return np.zeros(len(linear.value), bool)
-    series = linear.influence if linear.weights is None else linear.influence / linear.weights
+        return np.zeros(len(deviations), bool)
     lag = math.ceil(overlap.horizon)
-    earlier = series[:, :-lag]
-    later = series[:, lag:]
+    earlier = deviations[:, :-lag]
+    later = deviations[:, lag:]
     changes = np.vecdot(earlier, earlier) + np.vecdot(later, later) - 2 * np.vecdot(earlier, later)
-    share = changes / np.vecdot(series, series)
-    varies = np.abs(series[:, :: overlap.n // _FEWEST_STEPS]).max(axis=1) > linear.noise
-    return np.asarray(varies & (share < min(_SMOOTH, _BEYOND_A_WALK / overlap.independent)))
+    share = changes / np.vecdot(deviations, deviations)
+    walks: Array = share < min(_SMOOTH, _BEYOND_A_WALK / overlap.independent)
+    if walks.any():
+        smooth = deviations[walks]
+        walks[walks] = _typical_change(smooth, _HORIZONS * lag) >= _LEAST_GROWTH * _typical_change(smooth, lag)
+    return walks

@@ -18,6 +18,7 @@ from overlapstats.labels.steps import Overlap
 from overlapstats.ledger.plan import Facts
 from overlapstats.ledger.store import Entry
 from overlapstats.metrics import MEAN, METRICS
+from overlapstats.metrics.base import every_row
 from overlapstats.support.inputs import Array
 
 _FIGURES = ("standard_error", "low", "high", "pvalue", "statistic", "df", "effective_n", "null", "method")
@@ -70,8 +71,9 @@ def _question(facts: Facts) -> Question:
     name = settings.pop("name", "")
     settings |= {"rng": 0} if not isinstance(settings.get("rng", 0), int) else {}
     method = getattr(variance, name)(**settings) if name in variance.__all__ else variance.Calibrated()
-    declared = ("higher_is_better", "key", "fitted", "power", "trials", "precomputed")
+    declared = ("higher_is_better", "key", "fitted", "power", "precomputed")
     fields = {name: facts[name] for name in declared if name in facts}
+    fields["trials"] = None if facts.get("trials") is None else every_row
     least, most = facts["bounds"]
     bounds = (0, most) if facts["against"] == "difference" else (least, most)
     metric = replace(MEAN, name=facts["metric"], no_skill=facts["null"], bounds=bounds, **fields)

@@ -94,6 +94,10 @@ def ratio(totals: list[Array]) -> Array:
     return totals[1] / totals[0]
 
 
+def every_row(sums: list[Array]) -> Array:
+    return sums[0]
+
+
 @dataclass(frozen=True)
 class Metric:
     """A score, as sums per step and a smooth function of their totals.
@@ -119,7 +123,7 @@ class Metric:
         scale_power: If not 0, it reads `rows.columns["scale"]`: the mean naive error in training, to this power.
         chance: Turns the totals into the no-skill value, where that depends on the data.
         factors: Turns the pooled sums into a predictor and an outcome per step, whose covariance the score is.
-        trials: For a rate from 0 to 1, which of the sums counts its trials.
+        trials: For a rate from 0 to 1, turns the sums into the weight of its trials.
         power: The score to this power is a mean, as for RMSE.
         in_units: It has the units of the outcome, so large series weigh more in it.
         in_pieces: A row's part in it does not depend on other steps' rows, so they may be summed a few at a time.
@@ -142,7 +146,7 @@ class Metric:
     scale_power: int = 0
     chance: Callable[[list[Array]], Array] | None = None
     factors: Callable[[list[Array]], tuple[Array, Array]] | None = None
-    trials: int | None = None
+    trials: Callable[[list[Array]], Array] | None = None
     power: int = 1
     in_units: bool = False
     in_pieces: bool = False

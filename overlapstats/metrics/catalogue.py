@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from overlapstats.metrics import classes, forecasts, losses, moments, ranks
-from overlapstats.metrics.base import Metric, MetricLike, Rows, ratio
+from overlapstats.metrics.base import Metric, MetricLike, Rows, every_row, ratio
 from overlapstats.support.inputs import Array, choice, probability, whole
 
 
@@ -49,7 +49,7 @@ def _pinball(quantile: float) -> Metric:
 
 
 def _coverage(per_cent: float) -> Metric:
-    options: dict[str, Any] = {"no_skill": per_cent / 100, "bounds": (0, 1), "trials": 0, "in_pieces": True}
+    options: dict[str, Any] = {"no_skill": per_cent / 100, "bounds": (0, 1), "trials": every_row, "in_pieces": True}
     name = f"coverage of the {per_cent:g}% interval"
     return Metric(
         name, forecasts.covered, higher_is_better=None, outputs="quantiles", levels=_central(per_cent), **options
@@ -92,13 +92,15 @@ METRICS = {
     "crps": _error("CRPS", forecasts.crps, outputs="draws"),
     "log_loss": _loss("log loss", classes.log_loss, outputs="classes"),
     "brier": _loss("Brier score", classes.brier, bounds=(0, 2), outputs="classes"),
-    "accuracy": _of_classes("accuracy", classes.accuracy, trials=0),
-    "precision": _of_classes("precision", classes.counts, classes.precision, trials=2, fitted=1),
-    "recall": _of_classes("recall", classes.counts, classes.recall, trials=3, fitted=1),
-    "f1": _of_classes("F1", classes.counts, classes.f1, trials=3, fitted=2),
+    "accuracy": _of_classes("accuracy", classes.accuracy, trials=every_row),
+    "precision": _of_classes("precision", classes.counts, classes.precision, trials=classes.predicted, fitted=1),
+    "recall": _of_classes("recall", classes.counts, classes.recall, trials=classes.actual, fitted=1),
+    "f1": _of_classes("F1", classes.counts, classes.f1, trials=classes.predicted_or_actual, fitted=2),
     "average_precision": _of_classes("average precision", ranks.average_precision, unit="sample", fitted=2),
     "auc": _of_classes("AUC", ranks.auc, no_skill=0.5, unit="sample", fitted=2, factors=ranks.mean_ranks),
-    "hit_rate": _rate("hit rate", losses.hit_rate, chance=losses.hits_by_chance, factors=losses.mean_signs, trials=0),
+    "hit_rate": _rate(
+        "hit rate", losses.hit_rate, chance=losses.hits_by_chance, factors=losses.mean_signs, trials=every_row
+    ),
     "pearson": _correlation(
         "Pearson correlation",
         moments.co_moments,
@@ -163,7 +165,7 @@ def mean_of(metric: Metric) -> Metric:
         higher_is_better=metric.higher_is_better,
         no_skill=metric.no_skill,
         bounds=metric.bounds,
-        trials=None if metric.trials is None else 0,
+        trials=None if metric.trials is None else every_row,
     )
 
 

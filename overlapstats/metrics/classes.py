@@ -75,6 +75,18 @@ def counts(rows: Rows) -> list[Array]:
     return terms
 
 
+def predicted(sums: list[Array]) -> Array:
+    return np.asarray(sum(sums[2::3]))
+
+
+def actual(sums: list[Array]) -> Array:
+    return np.asarray(sum(sums[3::3]))
+
+
+def predicted_or_actual(sums: list[Array]) -> Array:
+    return np.asarray(np.minimum(predicted(sums) + actual(sums) - sum(sums[1::3]), sums[0]))
+
+
 def _mean_rate(right: list[Array], trials: list[Array]) -> Array:
     """Among several classes, one that has no trials scores 0, as in scikit-learn."""
     several = len(right) > 1

@@ -49,7 +49,7 @@ def read_losses(
 
 
 def refuse_walks(candidates: Estimate) -> None:
-    """A ranking of equity curves would be a ranking of their luck."""
+    """Ranking or watching equity curves would only rank or watch their luck."""
     walks = candidates.entries.name[candidates.entries.refused_as(RANDOM_WALK.flag)]
     if len(walks):
         raise ValueError(f"Model {walks[0]!r}: {RANDOM_WALK}")

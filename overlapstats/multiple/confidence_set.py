@@ -194,7 +194,8 @@ def with_verdict(found: ConfidenceSet, baseline: int, adjusted: Array, gains: Ar
     adjusted = np.nan_to_num(adjusted, nan=1)
     pvalues = np.minimum(found.pvalues, np.where(gains < 0, adjusted, 1))
     pvalues[baseline] = adjusted[gains > 0].min(initial=1)
-    pvalues[pvalues.argmax()] = 1  # on different rows, every model can lose to some other
+    if pvalues.max() < 1:  # on different rows, every model can lose to some other
+        pvalues[np.where(gains > 0, adjusted, np.inf).argmin() if (gains > 0).any() else baseline] = 1
     order = found.ranking[np.argsort(-pvalues[found.ranking], kind="stable")]
     return replace(found, pvalues=pvalues, ranking=order)
 

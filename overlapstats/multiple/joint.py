@@ -53,7 +53,8 @@ class _Rotation:
         count = self.turns.shape[1]
         highest = np.full(count, -np.inf, np.float32)
         by_others = np.empty(len(rows))
-        for model, own in zip(order, chain.from_iterable(draws_of(rows[order], self.turns)), strict=True):
+        each_model = chain.from_iterable(draws for _, draws in draws_of(rows[order], self.turns))
+        for model, own in zip(order, each_model, strict=True):
             own = np.abs(own) if two_sided else own
             np.maximum(highest, own, out=highest)
             statistic = float(statistics[model])
@@ -69,7 +70,7 @@ class _Rotation:
         alpha = min(max(alpha, _FEWEST_BEYOND / self.turns.shape[1]), 0.5)
         turns = self.turns[1:] / np.sqrt(1 - self.turns[0] ** 2)
         highest = np.full(turns.shape[1], -np.inf, np.float32)
-        for draws in draws_of(self.terms, turns):
+        for _, draws in draws_of(self.terms, turns):
             np.maximum(highest, (np.abs(draws) if two_sided else draws).max(axis=0), out=highest)
         critical = float(np.quantile(highest, 1 - alpha))
         level = float(tail_of(critical, self.df - 1)) * (2 if two_sided else 1)

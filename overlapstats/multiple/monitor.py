@@ -16,6 +16,7 @@ from overlapstats.inference.influence import Linear, relative_weights
 from overlapstats.inference.sums import StepSums
 from overlapstats.labels.steps import Overlap
 from overlapstats.labels.timeline import Span
+from overlapstats.multiple.candidates import refuse_walks
 from overlapstats.support.inputs import Array, whole
 
 # Each look has this many times the steps of the last. The looks then never depend on later data, and all of them
@@ -98,6 +99,16 @@ class _Bar:
         return np.asarray(np.exp((np.log1p(share) - np.maximum(z + _UNSPENT, 0) ** 2 / (1 + 1 / share)) / 2))
 
 
+def _time_of(overlap: Overlap) -> Any:
+    """When the last label ended. Past the last row that is an estimate, which is no finer than daily steps are."""
+    clock = overlap.clock
+    end = np.array([overlap.period.last_end])
+    if clock.dated and clock.steps is not None and end[0] > clock.steps[-1]:
+        latest = clock.steps[-2:]
+        end = clock.midnight(end) if (clock.midnight(latest) == latest).all() else end
+    return clock.show(end).tolist()[0]
+
+
 def looks_of(estimate: Estimate, planned: int | None) -> Iterator[Look]:
     """The looks at entries that share their steps."""
     question, (_, block, rows) = estimate.question, next(estimate.blocks())
@@ -118,8 +129,7 @@ def looks_of(estimate: Estimate, planned: int | None) -> Iterator[Look]:
         low, high = (np.where(level < _FINEST, *each) for each in zip(question.bounds, limits, strict=True))
         own = np.maximum(found.entries.pvalue, _FINEST)
         pvalue = np.minimum(bar.overall(-special.ndtri(own / tails)) * tails / 2, 1)
-        time = overlap.clock.show(np.array([overlap.period.last_end])).tolist()[0]
-        yield Look(time, steps, found, low, high, pvalue)
+        yield Look(_time_of(overlap), steps, found, low, high, pvalue)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -157,26 +167,32 @@ class Monitor:
         )
         return next((steps for steps in _schedule(self.planned_steps) if steps > seen), None)
 
+    def _range_at(self, look: Look) -> tuple[float, float]:
+        assert self.backtest is not None
+        # The gap between the two scores is as sure as one score of this many independent steps.
+        independent = 1 / (1 / look.estimate.independent + 1 / self.backtest.independent)
+        bar = _Bar(look.steps, independent, None).z(self.backtest.question.alpha)
+        low, high = self.backtest.future_limits(look.steps, max(2 * special.ndtr(-bar[0]), _FINEST))
+        return low.item(), high.item()
+
     @cached_property
     def predicted(self) -> tuple[float, float] | None:
         """The backtest's range for the score over the latest look's steps, which holds at all the looks at once."""
-        if self.backtest is None or not self.looks:
-            return None
-        last = self.looks[-1]
-        # The gap between the two scores is as sure as one score of this many independent steps.
-        independent = 1 / (1 / last.estimate.independent + 1 / self.backtest.independent)
-        bar = _Bar(last.steps, independent, None).z(self.backtest.question.alpha)
-        low, high = self.backtest.future_limits(last.steps, max(2 * special.ndtr(-bar[0]), _FINEST))
-        return low.item(), high.item()
+        return None if self.backtest is None or not self.looks else self._range_at(self.looks[-1])
+
+    @cached_property
+    def departure(self) -> Look | None:
+        """The first look whose score was outside the backtest's range."""
+        for look in () if self.backtest is None else self.looks:
+            low, high = self._range_at(look)
+            if look.estimate.value < low or look.estimate.value > high:
+                return look
+        return None
 
     @property
     def left_range(self) -> bool:
-        """Whether the latest look's score is outside that range."""
-        if self.predicted is None:
-            return False
-        low, high = self.predicted
-        value = self.looks[-1].estimate.value
-        return bool(value < low or value > high)
+        """Whether the score has been outside that range at any look."""
+        return self.departure is not None
 
     def to_frame(self) -> pd.DataFrame:
         """One row per look: the time at which its last label ended, its steps, and its value and limits."""
@@ -214,6 +230,7 @@ def monitor(estimate: Estimate, planned_steps: int | None = None, *, backtest: E
     if not isinstance(estimate, Estimate) or len(estimate.entries) != 1:
         got = f"{len(estimate.entries)} models" if isinstance(estimate, Estimate) else type(estimate).__name__
         raise ValueError(f"estimate must be the Estimate of one model; got {got}. Pick one with estimate[name].")
+    refuse_walks(estimate)
     question = estimate.question
     is_refitted = question.entry == "coefficient" and question.metric.unit != "step"
     if question.metric.unit == "sample" or is_refitted or not question.in_time or not estimate.has_series[0]:

@@ -79,8 +79,9 @@ def random_turns(width: int, df: int, n_resamples: int, n_models: int, rng: Seed
     return np.asarray(turns / np.sqrt(np.einsum("ij,ij->j", turns, turns) + rest))
 
 
-def draws_of(rows: Array, turns: Array) -> Iterator[Array]:
-    """The (models, draws) null draws of a few models at a time."""
+def draws_of(rows: Array, turns: Array) -> Iterator[tuple[slice, Array]]:
+    """A few models at a time, with their (models, draws) null draws."""
     size = max(_AT_ONCE // turns.shape[1], 1)
     for first in range(0, len(rows), size):
-        yield rows[first : first + size].astype(np.float32) @ turns
+        models = slice(first, first + size)
+        yield models, rows[models].astype(np.float32) @ turns

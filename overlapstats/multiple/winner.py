@@ -74,29 +74,32 @@ def _best_unseen(others: Array, count: int, no_skill: float, chances: Array) -> 
 
 
 def _luck(scored: Estimate, best: int, unseen: int) -> float:
-    """Add noise to the scores: how much of it does the best one then have, on average? In its standard errors."""
+    """Add noise to the scores: how much of it does the best one then have, on average, in its own standard errors?"""
     entries = scored.entries
+    sign = scored.question.sign
     error = entries.standard_error[best]
-    gaps = scored.question.sign * (entries.value - entries.value[best]) / error
+    gaps = sign * (entries.value - entries.value[best]) / error
+    sizes = entries.standard_error / error
     noise = Noise.of(Aligned([scored]))
-    terms = noise.axes(scored.question.sign * unit_rows(noise.terms), gaps) * (entries.standard_error / error)[:, None]
+    terms = noise.axes(sign * unit_rows(noise.terms), gaps)
     random = np.random.default_rng(0)
     normals = random.standard_normal((terms.shape[1], _DRAWS), np.float32)
-    # The winner's own noise averages zero. Measuring from it leaves a clear winner with no luck at all.
-    own = terms[best] @ normals
-    top = np.zeros(_DRAWS)
-    luck = np.zeros(_DRAWS)
+    own = terms[best].astype(np.float32) @ normals
+    top = own
+    luck = own
     if unseen:
-        no_skill = np.nan_to_num(scored.question.sign * (entries.null[best] - entries.value[best]) / error)
-        rival, its_noise = _best_unseen(np.delete(gaps, best), unseen, no_skill, 1 - random.random(_DRAWS))
-        top = np.maximum(rival - own, 0)
-        luck = np.where(rival > own, its_noise - own, 0)
-    for draws in draws_of(np.c_[gaps, terms - terms[best]], np.r_[np.ones((1, _DRAWS), np.float32), normals]):
-        highest = draws.max(axis=0)
-        luck = np.where(highest > top, highest - gaps[draws.argmax(axis=0)], luck)
+        no_skill = np.nan_to_num(sign * (entries.null[best] - entries.value[best]) / error)
+        rival, its_luck = _best_unseen(np.delete(gaps, best), unseen, no_skill, 1 - random.random(_DRAWS))
+        luck = np.where(rival > top, its_luck, luck)
+        top = np.maximum(rival, top)
+    for models, draws in draws_of(terms, normals):
+        noisy = gaps[models, None] + sizes[models, None] * draws
+        noisy[np.arange(len(gaps))[models] == best] = -np.inf
+        highest = noisy.max(axis=0)
+        luck = np.where(highest > top, draws[noisy.argmax(axis=0), np.arange(_DRAWS)], luck)
         top = np.maximum(top, highest)
-        gaps = gaps[len(draws) :]
-    return max(float(luck.mean()), 0)
+    # The winner's own noise averages zero. Measuring from it leaves a clear winner with no luck at all.
+    return max(float(np.mean(luck - own)), 0)
 
 
 def choose(
@@ -107,13 +110,12 @@ def choose(
         higher_is_better = candidates.question.higher_is_better is not False
     candidates = directed(candidates, higher_is_better)
     question = candidates.question
-    usable = candidates.has_series & (candidates.entries.standard_error > 0)
+    usable = candidates.has_series & candidates.entries.answered
     if not usable.any():
-        raise ValueError(f"No model has a score per step and a standard error. {candidates.entries.problem[0] or ''}")
-    scored = candidates.take(usable)
-    best = int((question.sign * scored.entries.value).argmax())
-    position = np.flatnonzero(usable)[[best]]
-    raw = scored.take([best], single=True)
+        raise ValueError(f"No model has a score per step and an interval. {candidates.entries.problem[0] or ''}")
+    best = int(np.where(usable, question.sign * candidates.entries.value, -np.inf).argmax())
+    position = np.array([best])
+    raw = candidates.take([best], single=True)
     joint = Joint([candidates], question.alternative, n_trials)
     pvalue = (joint.adjusted() if adjusted is None else adjusted)[position]
     better = "higher" if question.sign > 0 else "lower"
@@ -126,7 +128,10 @@ def choose(
         _multiplicity=joint.multiplicities(question.alpha)[position].item(),
     )
     low, high = found.limits(question.alpha, question.alternative)
-    luck = _luck(scored, best, n_trials - len(scored.entries)) * raw.standard_error
+    varies = usable & (candidates.entries.standard_error > 0)
+    luck = 0.0
+    if varies[best]:  # a rate of exactly 0 or 1 has no error to measure luck by
+        luck = _luck(candidates.take(varies), int(varies[:best].sum()), n_trials - varies.sum()) * raw.standard_error
     value = np.clip(raw.value - question.sign * luck, low, high)
     return replace(found, entries=replace(found.entries, value=value, low=low, high=high))
 

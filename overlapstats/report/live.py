@@ -61,7 +61,9 @@ def monitor_text(watch: "Monitor") -> str:
     ]
     if watch.predicted is not None:
         low, high = digits(watch.predicted, np.fmax(last.estimate.standard_error, 0))
-        lines.append(
-            f"the live score {'has left' if watch.left_range else 'is within'} the backtest's range, {low} to {high}"
-        )
+        if watch.departure is None:
+            lines.append(f"the live score is within the backtest's range, {low} to {high}")
+        else:
+            when = date_text(watch.departure.time)
+            lines.append(f"the live score left the backtest's range at {when}; that range is now {low} to {high}")
     return "\n".join(lines)

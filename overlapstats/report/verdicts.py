@@ -129,6 +129,7 @@ def verdict(evaluation: Evaluation, scores: Scores) -> str:
     if (position := leader(evaluation, scores)) is None:
         if scores.differences and scores.own.entries.answered.any():
             alone = verdict(evaluation, replace(scores, differences=None))
+            alone = alone.replace("; without a baseline nothing is tested", "")
             return plain(f"{alone} No difference from {estimate.entries.baseline[0]} can be tested.")
         return plain(f"No interval or verdict is possible for {quantity(scores)}. {estimate.entries.problem[0]}")
     claim = (
@@ -140,13 +141,15 @@ def verdict(evaluation: Evaluation, scores: Scores) -> str:
 
 
 def chosen(evaluation: Evaluation) -> Winner | None:
-    """The winner on the first metric, if there was a choice and it can be allowed for."""
+    """The winner on the first metric, if there was a choice that can be allowed for, and the verdict names it."""
     scores = evaluation.parts[0]
     candidates = scores.differences or scores.common
-    usable = candidates.has_series & (candidates.entries.standard_error > 0)
+    usable = candidates.has_series & candidates.entries.answered
     if candidates.question.higher_is_better is None or usable.sum() < (1 if evaluation.audit else 2):
         return None
     try:
-        return evaluation.winner()
+        found = evaluation.winner()
     except NoAnswer:  # a method with explicit settings may have answered on too few steps
         return None
+    position = leader(evaluation, scores)
+    return found if position is not None and found.name == scores.tested.names[position] else None

@@ -24,7 +24,24 @@ def test_a_running_total_does_not_stop_the_other_columns(rng):
     assert np.isnan(found["equity"].pvalue)
     assert "random-walk" in found["equity"].flags
     with pytest.raises(ValueError, match="'equity'.*random walk"):
-        ovs.confidence_set(table, horizon=1)
+        ovs.confidence_set(table, horizon=1, higher_is_better=True)
+    with pytest.raises(ValueError, match="random walk"):
+        ovs.monitor(found["equity"])
+    with pytest.raises(ValueError, match="random walk"):
+        ovs.sharpe(100 + table["equity"], horizon=1)
+
+
+@given(st.integers(0, 1000), st.floats(0, 4), st.floats(0.1, 0.9))
+def test_losses_with_a_break_are_not_a_running_total(seed, power, when):
+    losses = np.abs(np.random.default_rng(seed).normal(size=600))
+    losses[int(600 * when) :] += 2**power
+    assert ovs.mean(losses, horizon=1).standard_error > 0
+
+
+def test_declared_losses_are_a_running_total_only_if_they_never_fall(rng):
+    assert ovs.mean(np.abs(rng.normal(size=600).cumsum()), horizon=1, higher_is_better=False).standard_error > 0
+    with pytest.raises(ValueError, match="random walk"):
+        ovs.mean(np.abs(rng.normal(size=600)).cumsum(), horizon=1, higher_is_better=False)
 
 
 def test_real_losses_are_not_taken_for_running_totals():

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -83,7 +81,7 @@ def test_a_live_score_that_goes_on_as_before_stays_in_range_at_all_looks(rng):
     for _ in range(60):
         backtest, live = label(rng, 600, 5, 2).T
         watch = ovs.monitor(ovs.mean(live, horizon=5), backtest=ovs.mean(backtest, horizon=5))
-        alarms += any(replace(watch, looks=(look,)).left_range for look in watch.looks[::3])
+        alarms += watch.left_range
     assert alarms <= 5  # 3 ± 1.7 at the nominal rate
 
 
@@ -142,3 +140,36 @@ def test_scores_that_later_rows_would_change_are_not_monitored(rng):
     for estimate in (ovs.regress(y, x, horizon=1)[1], ovs.score(y, x, "spearman", horizon=1)):
         with pytest.raises(ValueError, match="later rows"):
             ovs.monitor(estimate)
+
+
+def test_a_score_that_left_the_range_and_came_back_is_still_reported(rng):
+    live = rng.normal(size=600) + np.repeat([-1, 1, 0], [100, 100, 400])
+    watch = ovs.monitor(ovs.mean(live, horizon=1), backtest=ovs.mean(rng.normal(size=1000), horizon=1))
+    assert watch.predicted[0] < live.mean() < watch.predicted[1]
+    assert watch.left_range
+
+
+@given(st.integers(0, 1000), st.floats(3, 15))
+def test_a_rival_that_blew_up_does_not_take_the_winners_value(seed, power):
+    losses = np.random.default_rng(seed).lognormal(size=(300, 3)) * [0.5, 1, 1]
+    losses[7, 2] = 10**power
+    found = ovs.winner(ovs.mean(losses, horizon=1), higher_is_better=False)
+    assert 0 <= found.value - found.raw.value < 0.5 * found.standard_error
+
+
+def test_a_perfect_rate_can_win(rng):
+    y = 1.0 * (rng.random(300) < 0.5)
+    models = {"perfect": y, "fair": np.where(rng.random(300) < 0.8, y, 1 - y)}
+    found = ovs.winner(ovs.score(y, models, "accuracy", horizon=1))
+    assert (found.name, found.value) == ("perfect", 1)
+    assert found.low < found.raw.low
+
+
+@given(st.integers(0, 1000), st.integers(0, 900))
+@settings(max_examples=20)
+def test_the_winners_limits_hold_its_raw_ones_whatever_rows_the_models_cover(seed, missing):
+    table = pd.DataFrame(np.random.default_rng(seed).normal([0.2, -0.1], 1, (1000, 2)), columns=["a", "b"])
+    table.loc[:missing, "b"] = np.nan
+    found = ovs.evaluate(table, y=None, time=None, horizon=1, higher_is_better=True).winner()
+    assert found.low <= found.raw.low + 1e-12
+    assert found.raw.high <= found.high + 1e-12

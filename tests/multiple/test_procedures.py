@@ -175,3 +175,11 @@ def test_deflated_sharpe_of_an_unbalanced_panel_is_that_of_its_steps(panel):
     assert ovs.deflated_sharpe(returns, horizon=1).sharpe == pytest.approx((by_step.mean() / by_step.std(ddof=0)).max())
     with pytest.raises(ValueError, match="unbalanced"):
         ovs.deflated_sharpe(ovs.mean(returns, horizon=1))
+
+
+def test_a_beaten_baseline_is_never_the_whole_best_set(rng):
+    losses = pd.DataFrame(rng.normal([10.3, 9.7, 10], 1, (2000, 3)), columns=["a", "b", "base"])
+    losses.loc[1700:, "a"] -= 1.5
+    losses.loc[:1699, "b"] = np.nan
+    found = ovs.evaluate(losses, y=None, time=None, horizon=1, higher_is_better=False, baseline="base")
+    assert "base" not in found.confidence_sets["mean"].included

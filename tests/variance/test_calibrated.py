@@ -98,7 +98,7 @@ def test_limits_respect_the_range(rng):
     assert low.min() >= 0
     events = np.zeros(500)
     events[77] = 1
-    assert ovs.mean(events, horizon=1).low > 0
+    assert ovs.mean(events, horizon=1, higher_is_better=False).low >= 0
     assert ovs.score(np.ones(500), 1 - events, "accuracy", horizon=1).high <= 1
 
 

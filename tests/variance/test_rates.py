@@ -48,3 +48,15 @@ def test_a_rates_interval_agrees_with_its_pvalue(seed, true_rate, horizon, level
 def test_clustered_events_are_covered(rng, n, horizon, rate):
     found = accuracy(label(rng, n, horizon, 2000) > stats.norm.ppf(rate), horizon=horizon)
     assert np.mean((found.low <= 1 - rate) & (1 - rate <= found.high)) > 0.91
+
+
+@given(st.integers(0, 1000), st.integers(2, 30), st.sampled_from(["recall", "precision"]))
+def test_a_rate_rests_on_no_more_trials_than_it_has(seed, trials, metric):
+    right = np.r_[1, 0, np.random.default_rng(seed).random(trials - 2) < 0.6]
+    counted, other = np.zeros((2, 1000))
+    counted[500 : 500 + trials] = 1
+    other[500 : 500 + trials] = right
+    found = ovs.score(*((counted, other) if metric == "recall" else (other, counted)), metric, horizon=1)
+    exact = stats.binomtest(int(right.sum()), trials).proportion_ci()
+    assert found.low <= exact.low + 1e-9
+    assert found.high >= exact.high - 1e-9
