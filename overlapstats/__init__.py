@@ -3,38 +3,44 @@
 import importlib
 from typing import TYPE_CHECKING
 
-__version__ = "0.2.0"
+from overlapstats.support.version import __version__ as __version__
 
 # Names load on first use, so that the command line's help need not wait for NumPy and pandas.
 _MODULES = {
-    "evaluation": "Evaluation evaluate",
-    "labels": "Labels compounded_covariance effective_sample_size overlap_correlation overlap_covariance "
-    "variance_of_mean",
+    "estimates.estimate": "Estimate",
+    "evaluation.api": "evaluate",
+    "evaluation.result": "Evaluation",
+    "joint.adjust": "adjust_pvalues",
+    "labels": "Labels",
+    "labels.closed_forms": "compounded_covariance effective_sample_size overlap_correlation "
+    "overlap_covariance variance_of_mean",
     "ledger": "Family Ledger",
     "metrics": "Metric",
-    "multiple": "adjust_pvalues confidence_set deflated_sharpe monitor overfitting_probability step_down winner",
-    "inference": "Estimate compare fold_mean from_statsmodels mean regress score sensitivity sharpe",
-    "splits": "CombinatorialPurgedKFold PurgedKFold WalkForward "
-    "audit_split audit_splitter check_lookahead cross_predict",
+    "multiple.confidence_set": "confidence_set",
+    "multiple.monitor": "monitor",
+    "multiple.overfitting": "deflated_sharpe overfitting_probability",
+    "multiple.step_down": "step_down",
+    "multiple.winner": "winner",
+    "plots": "plots",
+    "scoring.folds": "fold_mean",
+    "scoring.regression": "from_statsmodels regress",
+    "scoring.returns": "sharpe",
+    "scoring.scores": "compare mean score",
+    "scoring.sensitivity": "sensitivity",
+    "splits": "CombinatorialPurgedKFold PurgedKFold WalkForward audit_split "
+    "audit_splitter check_lookahead cross_predict",
     "variance": "Analytic BlockBootstrap Calibrated HansenHodrick Independent Kernel NeweyWest",
 }
-_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()} | {"plots": "report.plots"}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 
 if TYPE_CHECKING:
-    from overlapstats.evaluation import Evaluation as Evaluation, evaluate as evaluate
-    from overlapstats.inference import (
-        Estimate as Estimate,
-        compare as compare,
-        fold_mean as fold_mean,
-        from_statsmodels as from_statsmodels,
-        mean as mean,
-        regress as regress,
-        score as score,
-        sharpe as sharpe,
-    )
-    from overlapstats.inference.sensitivity import sensitivity as sensitivity
-    from overlapstats.labels import (
-        Labels as Labels,
+    from overlapstats import plots as plots
+    from overlapstats.estimates.estimate import Estimate as Estimate
+    from overlapstats.evaluation.api import evaluate as evaluate
+    from overlapstats.evaluation.result import Evaluation as Evaluation
+    from overlapstats.joint.adjust import adjust_pvalues as adjust_pvalues
+    from overlapstats.labels import Labels as Labels
+    from overlapstats.labels.closed_forms import (
         compounded_covariance as compounded_covariance,
         effective_sample_size as effective_sample_size,
         overlap_correlation as overlap_correlation,
@@ -43,16 +49,19 @@ if TYPE_CHECKING:
     )
     from overlapstats.ledger import Family as Family, Ledger as Ledger
     from overlapstats.metrics import Metric as Metric
-    from overlapstats.multiple import (
-        adjust_pvalues as adjust_pvalues,
+    from overlapstats.multiple.confidence_set import confidence_set as confidence_set
+    from overlapstats.multiple.monitor import monitor as monitor
+    from overlapstats.multiple.overfitting import (
         deflated_sharpe as deflated_sharpe,
         overfitting_probability as overfitting_probability,
     )
-    from overlapstats.multiple.confidence_set import confidence_set as confidence_set
-    from overlapstats.multiple.monitor import monitor as monitor
     from overlapstats.multiple.step_down import step_down as step_down
     from overlapstats.multiple.winner import winner as winner
-    from overlapstats.report import plots as plots
+    from overlapstats.scoring.folds import fold_mean as fold_mean
+    from overlapstats.scoring.regression import from_statsmodels as from_statsmodels, regress as regress
+    from overlapstats.scoring.returns import sharpe as sharpe
+    from overlapstats.scoring.scores import compare as compare, mean as mean, score as score
+    from overlapstats.scoring.sensitivity import sensitivity as sensitivity
     from overlapstats.splits import (
         CombinatorialPurgedKFold as CombinatorialPurgedKFold,
         PurgedKFold as PurgedKFold,
@@ -78,8 +87,8 @@ else:
         if name not in _HOMES:
             raise AttributeError(f"module 'overlapstats' has no attribute {name!r}")
         module = importlib.import_module(f"overlapstats.{_HOMES[name]}")
-        globals()[name] = value = module if name == "plots" else getattr(module, name)
-        return value
+        globals()[name] = module if name == "plots" else getattr(module, name)
+        return globals()[name]
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

@@ -1,7 +1,13 @@
+import io
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import settings
+
+import overlapstats as ovs
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
@@ -28,3 +34,28 @@ def panel(rng):
             "noise": rng.normal(size=900),
         }
     )
+
+
+@pytest.fixture
+def sums(rng):
+    """An (n, k) array of h-step labels with unit variance."""
+    return lambda n, h, k: pd.DataFrame(rng.normal(size=(n + h - 1, k))).rolling(h).sum().to_numpy()[h - 1 :] / h**0.5
+
+
+@pytest.fixture
+def ledger(tmp_path):
+    with ovs.Ledger(tmp_path / "trials.db") as opened:
+        yield opened
+
+
+@pytest.fixture
+def command():
+    """The rows that `overlapstats evaluate` prints."""
+
+    def run(path, *flags):
+        call = [sys.executable, "-m", "overlapstats", "evaluate", path, *flags, "--format", "csv"]
+        done = subprocess.run(call, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr[-400:]
+        return pd.read_csv(io.StringIO(done.stdout)).set_index("model")
+
+    return run

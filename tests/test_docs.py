@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import overlapstats as ovs
-from overlapstats.inference.flags import GLOSSARY
+from overlapstats.engine.flags import GLOSSARY
 
 ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.MULTILINE | re.DOTALL)

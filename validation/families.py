@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 import overlapstats as ovs
-from overlapstats.multiple.joint import joint_pvalues
+from overlapstats.estimates.estimate import solution_of
+from overlapstats.joint.family import joint_pvalues
 from validation.harness import per_cent, seeded
 from validation.scenarios import GENERATORS
 
@@ -75,7 +76,7 @@ def family(name, n, h, models, reps, peer_reps):
         x, options = sample(models), {"horizon": h, "n_resamples": 499, "rng": run}
         found = {
             "Holm": np.nanmin(ovs.adjust_pvalues((means := ovs.mean(x, horizon=h)).pvalue)),
-            "evaluate": np.nanmin(joint_pvalues([means])),
+            "evaluate": np.nanmin(joint_pvalues([solution_of(means)])),
             "step_down": ovs.step_down(x, 0, **options).pvalue,
             "confidence_set": ovs.confidence_set(x, **options).pvalues.min(),
             "step_down shifted": ovs.step_down(x - better, 0, **options).pvalue,
@@ -103,7 +104,7 @@ def verdict_power(name, n, h, correlation, reps):
     effect = np.r_[3.5 * GENERATORS[name](rng, n, h, 4000).mean(axis=0).std(), np.zeros(29)]
     for _ in range(reps):
         means = [ovs.mean((x := sample(30)), horizon=h), ovs.mean(x + effect, horizon=h)]
-        null, shifted = ([joint_pvalues([each]), ovs.adjust_pvalues(each.pvalue)] for each in means)
+        null, shifted = ([joint_pvalues([solution_of(each)]), ovs.adjust_pvalues(each.pvalue)] for each in means)
         found.append([*np.min(null, axis=1), shifted[0][0], shifted[1][0]])
     names = ["evaluate errs", "Holm errs", "evaluate finds it", "Holm finds it"]
     rates = dict(zip(names, map(per_cent, np.transpose(found) <= 0.05), strict=True))

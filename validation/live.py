@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 import overlapstats as ovs
-from overlapstats.multiple.monitor import looks_of
+from overlapstats.estimates.estimate import solution_of
+from overlapstats.multiple.looks import looks_of
 from validation.harness import covers, per_cent, seeded
 from validation.scenarios import GENERATORS
 
@@ -18,7 +19,7 @@ def winner_case(name, models, spread, lead, reps):
     for _ in range(reps):
         x, truth = GENERATORS[name](rng, n, H, models + 1), unit * spread * rng.standard_normal(models)
         truth[0] += unit * lead
-        found = ovs.winner(ovs.mean(x[:, 1:] + 0.7 * x[:, :1] + truth, horizon=H))
+        found = ovs.winner(ovs.mean(x[:, 1:] + 0.7 * x[:, :1] + truth, horizon=H, higher_is_better=True))
         hits.append(covers(found, truth[found.name]))
         errors.append((found.value - truth[found.name]) / unit)
         raw.append((found.raw.value - truth[found.name]) / unit)
@@ -38,7 +39,7 @@ def winner_case(name, models, spread, lead, reps):
 
 def decided(x, h, planned):
     """Which columns a monitor decides on, at any look."""
-    return np.nanmin([look.pvalue for look in looks_of(ovs.mean(x, horizon=h), planned)], axis=0) <= 0.05
+    return np.nanmin([look.pvalue for look in looks_of(solution_of(ovs.mean(x, horizon=h)), planned)], axis=0) <= 0.05
 
 
 def monitor_case(name, n, h, reps):

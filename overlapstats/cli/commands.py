@@ -6,10 +6,26 @@ from typer import Argument, Exit, Option
 
 import overlapstats as ovs
 from overlapstats.cli import options as o
-from overlapstats.cli.reading import read_labels
 
 if TYPE_CHECKING:
     from overlapstats.tables.delimited import Dialect
+
+
+def _read_labels(
+    file: str,
+    dialect: "Dialect",
+    time: str | None,
+    horizon: int | None,
+    end: str | None,
+    entity: list[str] | None,
+    calendar: str | None,
+    closed: str | None,
+) -> "ovs.Labels":
+    from overlapstats.cli.reading import in_memory, labels_of
+    from overlapstats.tables.files import read_rows
+
+    table = in_memory(read_rows(file, dialect, time, end, entity or ()))
+    return labels_of(table, dialect, time, horizon, end, entity, calendar, closed)
 
 
 def demo(
@@ -46,9 +62,11 @@ def ess(
     import pandas as pd
 
     if file is not None and n is None:
-        labels = read_labels(file, dialect, time, horizon, end, entity, calendar, closed)
+        labels = _read_labels(file, dialect, time, horizon, end, entity, calendar, closed)
         known = labels if labels.known is None else labels[labels.known]
-        n, size, text = len(known), known.effective_sample_size(), repr(known)
+        n = len(known)
+        size = known.effective_sample_size()
+        text = repr(known)
         text += f"; {len(labels) - n:,} rows with no end are left out" * (n < len(labels))
     elif file is None and n is not None and horizon is not None:
         size = ovs.effective_sample_size(n, horizon + (closed == "both"))
@@ -90,7 +108,7 @@ def splits(
     """
     from overlapstats.support.inputs import choice
 
-    labels = read_labels(file, dialect, time, horizon, end, entity, calendar, closed)
+    labels = _read_labels(file, dialect, time, horizon, end, entity, calendar, closed)
     cv: Any
     if choice("--kind", kind, ("walk-forward", "purged", "combinatorial")) == "walk-forward":
         cv = ovs.WalkForward(

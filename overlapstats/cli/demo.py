@@ -1,12 +1,11 @@
 """The demo: walk-forward forecasts of the S&P 500's 21-day realised variance, on the prices that arch ships."""
 
 import tempfile
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from overlapstats.evaluation import evaluate
+from overlapstats.evaluation.api import evaluate
 from overlapstats.ledger import Ledger
 from overlapstats.splits import WalkForward
 from overlapstats.support.output import check_target, plain
@@ -14,7 +13,7 @@ from overlapstats.support.output import check_target, plain
 HORIZON = 21
 
 
-def forecasts() -> Any:
+def forecasts() -> pd.DataFrame:
     """The out-of-sample table: the outcome, a HAR regression refitted each year, and four averages."""
     from arch.data import sp500
 
@@ -25,7 +24,8 @@ def forecasts() -> Any:
         ewma97=HORIZON * squared.ewm(alpha=0.03).mean(),
         y=squared.rolling(HORIZON).sum().shift(-HORIZON),
     ).dropna()
-    X, y = np.c_[np.ones(len(table)), np.log(table[past.columns])], np.log(table["y"].to_numpy())
+    X = np.c_[np.ones(len(table)), np.log(table[past.columns])]
+    y = np.log(table["y"].to_numpy())
     folds = []
     for fold, (train, test) in enumerate(WalkForward(min_train_size=1000, test_size=252, horizon=HORIZON).split(table)):
         weights = np.linalg.lstsq(X[train], y[train])[0]

@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Exit, Option
@@ -33,8 +33,9 @@ def _window(window: tuple[str, str] | None) -> list[int | str] | None:
     return None if window is None else [int(each) if each.lstrip("-").isdecimal() else each for each in window]
 
 
-def _family(ledger: Any, name: str | None) -> Any:
-    if name is None and len(names := ledger.families()) != 1:
+def _family(ledger: "ovs.Ledger", name: str | None) -> "ovs.Family":
+    names = ledger.families()
+    if name is None and len(names) != 1:
         raise ValueError(f"Choose one of {names} with --family." if names else "The ledger is empty: it has no trials.")
     return ledger.family(names[0] if name is None else name)
 
@@ -100,7 +101,7 @@ def import_(
         table = (
             pd.DataFrame(json.loads(Path(file).read_bytes()))
             if file.endswith(".json")
-            else read_table(file, dialect, ("name",))
+            else read_table(file, dialect, names=["name"])
         )
         with ovs.Ledger(path) as ledger:
             added = ledger.family(family).record_many(table, window=_window(window))
@@ -136,7 +137,8 @@ def verify(
 ) -> None:
     """Check the hash chain. Exits with 1 if it is broken."""
     with ovs.Ledger(path, create=False) as ledger:
-        print(found := ledger.verify(head))
+        found = ledger.verify(head)
+    print(found)
     raise Exit(0 if found else 1)
 
 

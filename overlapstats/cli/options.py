@@ -3,11 +3,12 @@
 import re
 import shlex
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from enum import StrEnum
 from functools import wraps
 from inspect import Parameter, Signature, signature
+from itertools import pairwise
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -39,7 +40,9 @@ File = Annotated[
 ]
 Format = Annotated[Form, Option("--format", help="json and csv print the rows and nothing else.")]
 Report = Annotated[str | None, Option(metavar="FILE", help="Write a self-contained HTML report.")]
-Time = Annotated[str | None, column("--time", "Each row's decision time.  [default: date]")]
+Time = Annotated[
+    str | None, column("--time", "Each row's decision time, or none for one series in time order.  [default: date]")
+]
 Horizon = Annotated[int | None, Option(metavar="N", help="Each label's length in steps. Give this or --end.")]
 End = Annotated[str | None, column("--end", "Each label's end.")]
 Entity = Annotated[list[str] | None, column("--entity", "Each row's asset or series. Repeatable.")]
@@ -56,7 +59,10 @@ _READING: dict[str, tuple[Any, Any, Any]] = {
     "date_format": (str | None, None, Option(metavar="FORMAT", help="Such as %d/%m/%Y; or excel, or steps.")),
     "sheet": (str | None, None, Option(metavar="NAME", help="The workbook's sheet.")),
 }
-_KEYWORDS = "time|end|y|entity|horizon|model_column|prediction|quantile_column|over|train|test_size|calendar|baseline"
+_WITHOUT_VALUE = {"--y": ["--scores"], "--time": ["--time", "none"]}
+_KEYWORDS = (
+    "time|end|y|entity|horizon|model_column|prediction|quantile_column|over|train|test_size|calendar|baseline|align"
+)
 
 
 def reads_files(command: Callable[..., None]) -> Callable[..., None]:
@@ -78,11 +84,24 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
     return with_flags
 
 
+def command_with(arguments: Mapping[str, object]) -> list[str]:
+    """The command that is running, with the flags for some more arguments of `evaluate`, as lines of a message."""
+    flags = {f"--{name.replace('_', '-')}": value for name, value in arguments.items()}
+    if "higher_is_better" in arguments:
+        flags["--better"] = "higher" if flags.pop("--higher-is-better") else "lower"
+    words = ["overlapstats"]
+    for previous, word in pairwise(sys.argv):
+        words += [] if previous in flags or word.partition("=")[0] in flags else [word]
+    for flag, value in flags.items():
+        for each in value if isinstance(value, list) else [value]:
+            words += _WITHOUT_VALUE.get(flag, []) if each is None else [flag, str(each)]
+    return ["Check this command, and try it:", f"  {shlex.join(words)}"] if arguments else []
+
+
 def as_flags(message: str) -> str:
     """A refusal with the arguments that it suggests written as the command line's flags."""
     for keyword, flag in {"y=None": "--scores", "models=": "--model", "higher_is_better=": "--better"}.items():
         message = message.replace(keyword, flag)
-    message = message.replace(", or time=None for one series in time order", "")
 
     def flag_for(match: re.Match[str]) -> str:
         return f"--{match[1].replace('_', '-')}" + (f" {shlex.quote(match[2])}" if match[2] else "")
@@ -92,13 +111,13 @@ def as_flags(message: str) -> str:
     )
 
 
-def short(cell: Any) -> Any:
+def short(cell: object) -> object:
     return cell if not isinstance(cell, float) else f"{cell:.4g}" if cell == cell else None
 
 
-def show(result: Any, frame: Any, form: Form) -> None:
+def show(result: object, frame: object, form: Form) -> None:
     """Print a result for a person, or its rows for a program."""
-    from overlapstats.report.tables import table_text
+    from overlapstats.estimates.formats import table_text
 
     sys.stdout.write(f"{result}\n" if form is Form.table else table_text(frame, form))
 

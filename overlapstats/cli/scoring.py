@@ -8,10 +8,12 @@ from typer import Exit, Option
 
 import overlapstats as ovs
 from overlapstats.cli import options as o
-from overlapstats.cli.reading import in_memory, labels_of, read_calendar
 from overlapstats.support.output import check_target, plain, text_table
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from overlapstats.multiple.winner import Winner
     from overlapstats.tables.delimited import Dialect
 
 DECIDED = 3
@@ -31,6 +33,7 @@ Metrics = Annotated[
 Baseline = Annotated[str | None, o.column("--baseline", "The model to compare the others with.")]
 HoldsScores = Annotated[bool, Option("--scores", help="The columns hold scores per step, not predictions.")]
 Direction = Annotated[Better | None, Option(help="With --scores, which way is better.")]
+Align = Annotated[str | None, Option(metavar="time|end", help="How series with whole-number cutoffs line up.")]
 LedgerFile = Annotated[str | None, Option(metavar="FILE", help="Record the trials in this ledger.")]
 FamilyName = Annotated[str, Option(metavar="NAME", help="The ledger's family.")]
 
@@ -40,6 +43,8 @@ def _one_or_all(values: list[Any] | None) -> Any:
 
 
 def _evaluate(file: str, dialect: "Dialect", scores: bool, better: Better | None, **given: Any) -> "ovs.Evaluation":
+    from overlapstats.cli.reading import in_memory, read_calendar
+    from overlapstats.tables.advice import Unclear
     from overlapstats.tables.files import read_rows
 
     names = [*(given["entity"] or ()), given.get("model_column")]
@@ -52,16 +57,33 @@ def _evaluate(file: str, dialect: "Dialect", scores: bool, better: Better | None
     stated = {name: value for name, value in given.items() if value is not None and (name != "models" or value)}
     if scores:
         stated["y"] = None
-    return ovs.evaluate(table, **stated)
+    if given["time"] == "none" and "none" not in table.columns:
+        stated["time"] = None
+    try:
+        return ovs.evaluate(table, **stated)
+    except Unclear as unclear:
+        raise ValueError("\n".join([*unclear.doubts, *o.command_with(unclear.arguments)])) from None
 
 
-def _show_paper(table: Any, form: o.Form) -> None:
+def _show_paper(table: "pd.DataFrame", form: o.Form) -> None:
     rows = table.reset_index().to_dict("records")
     sys.stdout.write(f"{text_table(rows)}\n" if form is o.Form.table else table.to_text(form))
 
 
-def _show_groups(found: "ovs.Evaluation", groups: Any, form: o.Form) -> None:
-    from overlapstats.report.summary import breakdown_text
+def _groups(found: "ovs.Evaluation", by: str | None, contrast: str | None, across: bool) -> "pd.DataFrame | None":
+    if contrast:
+        return found.contrast(contrast)
+    if across:
+        return found.across(by or "step")
+    return found.by(by) if by else None
+
+
+def _tested(found: "ovs.Evaluation") -> "ovs.Estimate":
+    return next(iter((found.differences or found.scores).values()))
+
+
+def _show_groups(found: "ovs.Evaluation", groups: "pd.DataFrame | None", form: o.Form) -> None:
+    from overlapstats.evaluation.summary import breakdown_text
 
     if groups is None:
         o.show(found, found.to_frame(), form)
@@ -102,6 +124,7 @@ def evaluate(
     confidence_level: o.Level = 0.95,
     calendar: o.Calendar = None,
     closed: o.Closed = None,
+    align: Align = None,
     format: o.Format = o.Form.table,
     report: o.Report = None,
     ledger: LedgerFile = None,
@@ -125,16 +148,34 @@ def evaluate(
             dialect,
             scores,
             better,
-            **{"y": y, "time": time, "horizon": horizon, "end": end, "entity": entity, "fold": fold},
-            **{"weights": weights, "models": model, "metrics": metric or None, "baseline": baseline},
-            **{"model_column": model_column, "prediction": prediction, "quantile_column": quantile_column},
-            **{"relative": relative, "train": train, "seasonality": seasonality, "over": over, "closed": closed},
-            **{"test_size": test_size, "confidence_level": confidence_level, "calendar": calendar},
+            y=y,
+            time=time,
+            horizon=horizon,
+            end=end,
+            entity=entity,
+            fold=fold,
+            weights=weights,
+            models=model,
+            metrics=metric or None,
+            baseline=baseline,
+            model_column=model_column,
+            prediction=prediction,
+            quantile_column=quantile_column,
+            relative=relative,
+            train=train,
+            seasonality=seasonality,
+            over=over,
+            closed=closed,
+            align=align,
+            test_size=test_size,
+            confidence_level=confidence_level,
+            calendar=calendar,
         )
-        groups = found.contrast(contrast) if contrast else by and (found.across(by) if across else found.by(by))
+        groups = _groups(found, by, contrast, across)  # so that a mistake here records nothing
         if ledger:
             with ovs.Ledger(ledger) as opened:
                 found = found.record(opened.family(family))
+            groups = _groups(found, by, contrast, across)
         if report:
             found.report(report)
     if table:
@@ -173,11 +214,12 @@ def regress(
       overlapstats regress returns.csv --y strategy --x market --x value --horizon 1
       overlapstats regress panel.parquet --x momentum --entity asset --horizon 20 --per-date
     """
+    from overlapstats.cli.reading import in_memory, labels_of
     from overlapstats.support.frames import Frame
     from overlapstats.tables.files import read_rows
 
     table = in_memory(read_rows(file, dialect, time, end, entity or ()))
-    labels = labels_of(table, time, entity, read_calendar(calendar, dialect), horizon=horizon, end=end, closed=closed)
+    labels = labels_of(table, dialect, time, horizon, end, entity, calendar, closed)
     frame = Frame(table)
     found = ovs.regress(
         frame[frame.column("--y", y)],
@@ -226,17 +268,17 @@ def monitor(
     """
     roles = {"y": y, "time": time, "horizon": horizon, "end": end, "entity": entity, "calendar": calendar}
     roles |= {"baseline": baseline, "metrics": metric, "confidence_level": confidence_level}  # type: ignore[dict-item]
-    live = _evaluate(file, dialect, scores, better, models=model, **roles).parts[0].tested
+    live = _tested(_evaluate(file, dialect, scores, better, models=model, **roles))
     if len(live.names) > 1:
         raise ValueError(f"The table has the models {live.names[:8]}. Choose the live one with --model.")
-    expected = None
+    expected: ovs.Estimate | Winner | None = None
     if backtest:
         tried = _evaluate(backtest, dialect, scores, better, **roles)
-        expected = tried.parts[0].tested
-        if live.names[0] not in expected.names:
-            raise ValueError(f"The backtest lacks the model {live.names[0]!r}; it has {expected.names[:8]}.")
-        best = tried.winner() if len(expected.names) > 1 and expected.question.higher_is_better is not None else None
-        expected = best if best and best.name == live.names[0] else expected[live.names[0]]
+        candidates = _tested(tried)
+        if live.names[0] not in candidates.names:
+            raise ValueError(f"The backtest lacks the model {live.names[0]!r}; it has {candidates.names[:8]}.")
+        best = tried.winner() if len(candidates.names) > 1 and tried.confidence_sets else None
+        expected = best if best and best.name == live.names[0] else candidates[live.names[0]]
     watch = ovs.monitor(live, planned_steps, backtest=expected)
     if ledger and watch.looks:
         with ovs.Ledger(ledger) as opened:

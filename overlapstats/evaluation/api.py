@@ -1,23 +1,53 @@
 """Every model and metric of a table, in one call."""
 
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, Any
+from inspect import signature
+from typing import Any
 
+import pandas as pd
+
+from overlapstats.evaluation.findings import Findings
 from overlapstats.evaluation.result import Evaluation
 from overlapstats.evaluation.source import Settings, Source
-from overlapstats.inference.data import omits
 from overlapstats.labels.clock import Size
+from overlapstats.ledger import Family
 from overlapstats.metrics import MetricLike
+from overlapstats.rows.rows import omits
 from overlapstats.splits import Predictions
-from overlapstats.support.inputs import Column, Table, probability
-from overlapstats.tables.layout import Layout, Unstated
+from overlapstats.support.inputs import Column, Table, choice, probability
+from overlapstats.tables.advice import Unclear, refusal
+from overlapstats.tables.long import Repeated
+from overlapstats.tables.request import TIME, Request, Y
+from overlapstats.tables.roles import Task
 from overlapstats.tables.tasks import read_tasks
 from overlapstats.variance import Method
 
-if TYPE_CHECKING:
-    from overlapstats.ledger import Family
 
-Y, TIME = Unstated("y"), Unstated("date")
+class _Name(str):
+    """Prints without quotes, as the name of the caller's variable would."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def _stated(arguments: dict[str, object]) -> dict[str, object]:
+    """The arguments that are not at their defaults, in a form that prints as a call. Data prints as its name."""
+    stated: dict[str, object] = {}
+    for name, parameter in list(signature(evaluate).parameters.items())[1:]:
+        value = arguments[name]
+        parts = value if isinstance(value, list | tuple) and len(value) <= 30 else [value]
+        if not all(each is None or isinstance(each, str | int | float) for each in parts):
+            stated[name] = _Name(name)
+        elif type(value) is not type(parameter.default) or value != parameter.default:
+            stated[name] = value
+    return stated
+
+
+def _source(task: Task, settings: Settings, train: Column | Table | None, raw: object) -> Source:
+    try:
+        return Source(task, settings, train, raw.labels if isinstance(raw, Predictions) else None)
+    except Repeated as error:
+        raise refusal(task.table, str(error)) from None
 
 
 def evaluate(
@@ -25,7 +55,7 @@ def evaluate(
     y: Any = Y,
     time: Hashable = TIME,
     horizon: Size | Sequence[Size] | None = None,
-    end: Any = None,
+    end: Hashable | pd.Series | Sequence[Hashable] = None,
     entity: Hashable | Sequence[Hashable] = None,
     fold: Hashable = None,
     models: str | Sequence[Hashable] | None = None,
@@ -44,14 +74,15 @@ def evaluate(
     test_size: int | None = None,
     calendar: Column | None = None,
     closed: str | None = None,
+    align: str | None = None,
     method: Method | None = None,
     confidence_level: float = 0.95,
     nan_policy: str = "omit",
-    family: "Family | None" = None,
+    family: Family | None = None,
 ) -> Evaluation:
     """Score every model of a table, compare each with a baseline, and adjust for their number.
 
-    Every column gets one stated role. Where a role is unclear the call is refused, with the argument that settles it.
+    Every column gets one stated role. Where roles are unclear, one refusal lists them all, with a call to try.
     The tables of Nixtla, Prophet, sktime, skforecast, forecast hubs, alphalens, qlib, mlfinlab, scikit-learn and
     `cross_predict` are recognised.
 
@@ -79,9 +110,11 @@ def evaluate(
             like these, in this period. A column's name does that with its values as clusters of series.
         higher_is_better: The direction of scores that the table already holds.
         test_size: The steps in each fold, if each row holds a fold's scores.
-        calendar: As in `Labels`.
-        closed: As in `Labels`.
-        method: As in `mean`.
+        calendar: Every step, if the rows are sampled less often than the horizon counts.
+        closed: "both" if a label includes its start.
+        align: For whole-number cutoffs that end apart: "time" if they are a shared calendar, or "end" if each series
+            counts its own steps and all end at the same time.
+        method: The variance method; by default `Calibrated()`.
         confidence_level: The level of the intervals and of the verdict.
         nan_policy: By default rows with missing values are left out, counted and flagged. "raise" refuses them.
         family: A ledger family. Each test is recorded in it as a trial, and the verdict is then the family's.
@@ -103,28 +136,35 @@ def evaluate(
         1  zero             0.5
         2  half     zero   -0.4
     """
+    arguments = dict(locals())
     if relative and baseline is None:
         raise ValueError("relative=True needs a baseline; got None. Name one of the models with baseline=.")
-    layout = Layout(
+    if over is None:
+        raise ValueError("over must be 'time', 'entity' or a column of clusters; got None. Leave it out for 'time'.")
+    series = list(entity) if isinstance(entity, list | tuple) else [entity]
+    request = Request(
         y=y,
         time=time,
         horizon=horizon,
         end=end,
-        entity=() if entity is None else tuple(entity) if isinstance(entity, list | tuple) else (entity,),
+        entity=() if entity is None else tuple(series),
         fold=fold,
         weights=weights,
         closed=closed,
+        models=[models] if isinstance(models, str) else None if models is None else list(models),
         baseline=baseline,
         model_column=model_column,
         prediction=prediction,
         quantile_column=quantile_column,
         over=over,
         higher_is_better=higher_is_better,
-        chosen=None if models is None else [models] if isinstance(models, str) else list(models),
+        align=None if align is None else choice("align", align, ("time", "end")),
     )
     level = probability("confidence_level", confidence_level)
-    settings = Settings(method, level, relative, omits(nan_policy), calendar, train, seasonality)
-    labels = frame.labels if isinstance(frame, Predictions) else None
-    sources = [Source(task, settings, labels) for task in read_tasks(frame, layout, metrics, test_size)]
-    evaluation = Evaluation([scores for source in sources for scores in source.score()])
-    return evaluation if family is None else evaluation.record(family)
+    settings = Settings(method, level, relative, omits(nan_policy), calendar, seasonality)
+    try:
+        sources = [_source(task, settings, train, frame) for task in read_tasks(frame, request, metrics, test_size)]
+    except Unclear as unclear:
+        raise Unclear(unclear.doubts, unclear.arguments, _stated(arguments)) from None
+    findings = Findings([scores for source in sources for scores in source.score()])
+    return Evaluation(findings if family is None else findings.record(family))

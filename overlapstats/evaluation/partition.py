@@ -1,47 +1,39 @@
 """Some whole dates of a table, reduced to sums per step. A table in memory is the case of one partition."""
 
 import hashlib
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from overlapstats.engine.sums import StepSums, sum_by_step
 from overlapstats.evaluation.screens import Screens, screen
-from overlapstats.inference.data import Data, both, in_time_order
-from overlapstats.inference.forecasts import class_positions
-from overlapstats.inference.scales import Scales
-from overlapstats.inference.sums import StepSums, sum_by_step
 from overlapstats.labels.ahead import steps_ahead
 from overlapstats.labels.clock import Clock, read_times
 from overlapstats.labels.labels import Labels
 from overlapstats.labels.timeline import Timeline
 from overlapstats.metrics import Metric
+from overlapstats.rows.columns import Columns
+from overlapstats.rows.outputs import Scoring, class_positions
+from overlapstats.rows.rows import Rows
+from overlapstats.rows.scales import Scales
 from overlapstats.support.frames import Frame
-from overlapstats.support.inputs import Array, Columns, floats
-from overlapstats.tables.layout import Layout
+from overlapstats.support.inputs import Array, Column, in_both
 from overlapstats.tables.long import check_repeats, spread_out
+from overlapstats.tables.roles import Roles
 
 _PERIODS = {"year": "Y", "quarter": "Q", "month": "M"}
 
 
 @dataclass(frozen=True)
-class Reading:
-    """A metric with the columns that it reads of each model, and what those stand for."""
-
-    metric: Metric
-    columns: dict[Hashable, Any]
-    levels: Array | None
-    by_row: bool
-
-
-@dataclass(frozen=True)
-class Whole:
+class TableFacts:
     """What a partition must know of the whole table. In memory it can find most of that by itself.
 
     Attributes:
+        omit: Rows with missing values are left out, and not refused.
+        by_row: The method takes each row as an observation.
         calendar: The user's calendar, or the whole table's clock.
         stops: Corrects the labels' ends for steps that their entity misses in other partitions.
         clusters: The entities or clusters, if those are the observations.
@@ -49,13 +41,17 @@ class Whole:
         at_once: How many models to sum at a time, so that all partitions' blocks line up.
     """
 
-    omit: bool = True
-    calendar: Any = None
-    scales: Scales | None = None
+    omit: bool
+    by_row: bool
+    calendar: Column | Clock | None
+    scales: Scales | None
     stops: Callable[[Labels], Array] | None = None
     clusters: pd.Index | None = None
     times: tuple[Array, Array] | None = None
     at_once: int | None = None
+
+    def splits_steps(self, metric: Metric) -> bool:
+        return self.by_row and metric.unit != "step"
 
 
 @dataclass(frozen=True)
@@ -69,21 +65,19 @@ class ModelSums:
     paired: list[StepSums] | None = None
     common: list[StepSums] | None = None
 
-    def baseline(self, name: Hashable) -> StepSums:
-        return next(block for block in self.own if name in block.names).model(name)
+    def against(self, baseline: Hashable) -> list[StepSums]:
+        if self.paired:
+            return self.paired
+        base = next(block for block in self.own if baseline in block.names).model(baseline)
+        return [block.against(base) for block in self.own]
 
     @classmethod
     def join(cls, parts: list["ModelSums"], order: Array, baseline: Hashable) -> "ModelSums":
         def joined(lists: list[list[StepSums]]) -> list[StepSums]:
             return [StepSums.join(list(blocks), order) for blocks in zip(*lists, strict=True)]
 
-        paired = common = None
-        if any(part.paired for part in parts):
-            paired = joined(
-                [part.paired or [each.against(part.baseline(baseline)) for each in part.own] for part in parts]
-            )
-        if any(part.common for part in parts):
-            common = joined([part.common or part.own for part in parts])
+        paired = joined([part.against(baseline) for part in parts]) if any(part.paired for part in parts) else None
+        common = joined([part.common or part.own for part in parts]) if any(part.common for part in parts) else None
         return cls(joined([part.own for part in parts]), paired, common)
 
 
@@ -95,129 +89,129 @@ class Reduction:
 
 
 class Partition:
-    def __init__(self, frame: Frame, layout: Layout, whole: Whole, labels: Labels | None = None) -> None:
-        self.frame = frame if layout.prediction is None else spread_out(frame, layout)
-        self.layout, self.whole = layout, whole
+    def __init__(self, frame: Frame, roles: Roles, facts: TableFacts, labels: Labels | None = None) -> None:
+        self.frame = frame if roles.stacking is None else spread_out(frame, roles)
+        self.roles = roles
+        self.facts = facts
         self.labels = labels or self._labels()
-        check_repeats(self.frame, layout, None if layout.clusters else self.labels.step)
+        check_repeats(self.frame, roles, None if roles.keys.clusters else self.labels.step)
 
     def _labels(self) -> Labels:
-        if self.layout.clusters:  # each takes the place of a step, and none overlaps another
-            codes, names = self.frame.codes(self.layout.clusters)
+        clusters = self.roles.keys.clusters
+        if clusters:  # each takes the place of a step, and none overlaps another
+            codes, names = self.frame.codes(clusters)
             if codes.min() < 0:
-                raise ValueError(f"over: {self.layout.clusters[0]!r} is missing at row {codes.argmin()}. Fill it in.")
-            every = names.sort_values() if self.whole.clusters is None else self.whole.clusters
+                raise ValueError(f"over: {clusters[0]!r} is missing at row {codes.argmin()}. Fill it in.")
+            every = names.sort_values() if self.facts.clusters is None else self.facts.clusters
             return Labels(every.get_indexer(names)[codes], horizon=1, calendar=Clock())
-        labels = self.layout.labels(self.frame, self.whole.calendar, self.whole.omit)
-        if self.whole.stops:
-            labels.stop = self.whole.stops(labels)
+        labels = self.roles.keys.labels(self.frame, self.facts.calendar, self.facts.omit)
+        if self.facts.stops:
+            labels.stop = self.facts.stops(labels)
         return labels
 
-    def _floats(self, key: Any) -> Array:
+    def _numbers(self, key: Hashable | list[Hashable]) -> Array:
+        """One column, or several side by side. A model that lacks what a metric reads has the key None."""
         if isinstance(key, list):
-            return np.array([self._floats(each) for each in key]).T
-        return floats(f"column {key!r}", self.frame[key])
-
-    def _classes(self, classes: Array, key: Hashable) -> Array:
-        return class_positions(self.frame[key], classes)
+            return np.array([self._numbers(each) for each in key]).T
+        return np.full(self.frame.n_rows, np.nan) if key is None else self.frame.numbers(key)
 
     def _groups(self, by: Hashable) -> pd.Series:
-        frame, layout = self.frame, self.layout
-        if by == "entity" and layout.entity:
-            codes, names = frame.codes(layout.entity)
+        frame = self.frame
+        keys = self.roles.keys
+        if by == "entity" and keys.entity:
+            codes, names = frame.codes(keys.entity)
             return pd.Series(pd.Categorical.from_codes(codes, names).reorder_categories(names.sort_values()))
-        if frame.find(by) is None and (by == "step" or by in _PERIODS) and layout.time is not None:
-            start, clock = read_times("time", frame[layout.time])
-            if by in _PERIODS and not clock.dated:
+        if frame.find(by) is not None or by not in ("step", *_PERIODS) or keys.time is None:
+            return frame[frame.column("by", self.roles.fold if by == "fold" and self.roles.fold is not None else by)]
+        start, clock = read_times("time", frame[keys.time])
+        if by in _PERIODS:
+            if not clock.dated:
                 raise ValueError(
                     f"by={by!r} needs dates, but the times are integers. Add a column for it to the table."
                 )
-            if by in _PERIODS:
-                dates = clock.show(start).tz_localize(None)
-                return pd.Series(dates.year if by == "year" else dates.to_period(_PERIODS[str(by)]))
-            if layout.end is None:
-                return pd.Series(self.labels.stop - self.labels.step)
-            end = clock.read("end", frame[layout.end])
-            return pd.Series(steps_ahead(start, end, clock, self.whole.times))
-        return frame[frame.column("by", layout.fold if by == "fold" and layout.fold is not None else by)]
+            dates = clock.show(start).tz_localize(None)
+            return pd.Series(dates.year if by == "year" else dates.to_period(_PERIODS[str(by)]))
+        if keys.timing.ahead is not None:
+            return pd.to_numeric(frame[keys.timing.ahead], downcast="integer")
+        if keys.end is None:
+            return pd.Series(self.labels.stop - self.labels.step)
+        return pd.Series(steps_ahead(start, clock.read("end", frame[keys.end]), clock, self.facts.times))
 
     def _scale(self, power: int) -> Array:
-        assert self.whole.scales is not None
-        layout, frame = self.layout, self.frame
-        starts, clock = (
-            (None, None)
-            if layout.time is None or layout.one_series
-            else read_times("time", frame[layout.known_at or layout.time])
-        )
-        return self.whole.scales.at(
-            frame.n_rows, power, frame.codes(layout.entity) if layout.entity else None, starts, clock
-        )
+        assert self.facts.scales is not None
+        keys = self.roles.keys
+        starts = clock = None
+        if keys.time is not None and not keys.timing.one_series:
+            starts, clock = read_times("time", self.frame[keys.timing.real_start or keys.time])
+        entity = self.frame.codes(keys.entity) if keys.entity else None
+        return self.facts.scales.at(self.frame.n_rows, power, entity, starts, clock)
 
-    def _data(self, reading: Reading, rows: Data, order: Array | None, read: dict[str, Columns]) -> Data:
-        """`read` keeps the columns that are already in time order, for the next metric."""
+    def _columns(self, scoring: Scoring, order: Array | None, read: dict[str, Columns]) -> dict[str, Columns]:
+        """A metric's columns in time order. `read` keeps them for the next metric."""
 
-        def columns(argument: str, keys: dict[Hashable, Any], get: Callable[[Any], Array] = self._floats) -> Columns:
-            if (name := f"{argument} {keys}") not in read:
-                found = Columns(argument, [get(key) for key in keys.values()], list(keys), False, order=order)
-                read[name] = found.in_order()
+        def in_order(argument: str, keys: Mapping[Hashable, Hashable | list[Hashable]]) -> Columns:
+            name = f"{argument} {keys}"
+            if name not in read:
+                read[name] = Columns(
+                    argument, list(map(self._numbers, keys.values())), list(keys), False, order=order
+                ).in_order()
             return read[name]
 
-        layout, levels = self.layout, reading.levels
-        found = {"prediction": columns("models", reading.columns)}
-        found |= {
-            role: columns(role, {key: key})
-            for role, key in (("y", layout.y), ("weights", layout.weights))
-            if key is not None
-        }
-        if reading.metric.outputs == "classes" and found["prediction"].outputs > 1 and levels is not None:
-            found["y"] = columns("y", {"classes": layout.y}, partial(self._classes, levels))
-            levels = np.arange(len(levels))
-        if reading.metric.scale_power:
-            found["scale"] = columns("scale", {"scale": reading.metric.scale_power}, self._scale)
-        if "weights" in found and (found["weights"].data[0] < 0).any():
-            raise ValueError(f"weights must be zero or more; the least is {np.nanmin(found['weights'].data[0]):g}.")
-        data = replace(rows, columns=found, levels=levels)
-        return data.by_row() if reading.by_row else data
+        def worked_out(argument: str, values: Array) -> Columns:
+            return Columns(argument, [values], [argument], False, order=order).in_order()
 
-    def _sums(self, metric: Metric, data: Data) -> ModelSums:
-        def summed(data: Data) -> list[StepSums]:
-            return list(sum_by_step(metric, data, 1 if models.outputs > 1 else self.whole.at_once))
+        y = self.roles.y
+        found = {"prediction": in_order("models", scoring.columns)}
+        if scoring.classes is not None:
+            found["y"] = worked_out("y", class_positions(self.frame[y], scoring.classes))
+        elif y is not None:
+            found["y"] = in_order("y", {y: y})
+        if self.roles.weights is not None:
+            found["weights"] = in_order("weights", {self.roles.weights: self.roles.weights})
+        if scoring.metric.reads.scale_power:
+            found["scale"] = worked_out("scale", self._scale(scoring.metric.reads.scale_power))
+        return found
 
-        models, baseline = data.columns["prediction"], self.layout.baseline
-        own = summed(data)
+    def _sums(self, scoring: Scoring, rows: Rows) -> ModelSums:
+        def summed(rows: Rows) -> list[StepSums]:
+            return list(sum_by_step(scoring.metric, rows, self.facts.at_once))
+
+        own = summed(rows)
         if all(block.complete for block in own):
             return ModelSums(own)
+        models = rows.columns["prediction"]
+        empty = self.roles.empty | scoring.lacking
         shared = None
         for name, values in zip(models.names, models.data, strict=True):
-            if name not in self.layout.empty and np.isnan(values.sum()):
-                shared = both(shared, ~np.isnan(values.reshape(len(values), -1)).any(axis=1))
-        if shared is None and not self.layout.empty:  # only outcomes are missing, and that is so for every model
+            if name not in empty and np.isnan(values.sum()):
+                shared = in_both(shared, np.asarray(~np.isnan(values.reshape(len(values), -1)).any(axis=1)))
+        if shared is None and not empty:  # only outcomes are missing, and that is so for every model
             return ModelSums(own)
+        baseline = self.roles.baseline
         paired = None
         if baseline is not None:
             base = replace(models, data=[models.data[models.names.index(baseline)]], names=[baseline])
-            paired = summed(replace(data, columns=data.columns | {"baseline": base}))
-        return ModelSums(
-            own, paired, None if shared is None else summed(replace(data, usable=both(data.usable, shared)))
-        )
+            paired = summed(replace(rows, columns=rows.columns | {"baseline": base}))
+        common = None if shared is None else summed(replace(rows, usable=in_both(rows.usable, shared)))
+        return ModelSums(own, paired, common)
 
-    def reduce(self, readings: dict[str, Reading], by: Hashable = None) -> Reduction:
+    def reduce(self, scorings: dict[str, Scoring], by: Hashable = None) -> Reduction:
         """Every metric's sums, by step and within the groups of `by`."""
-        placeholder = Columns("rows", [self.labels.step], ["rows"], True)
-        rows = in_time_order(
-            {"rows": placeholder}, self.labels, self.whole.omit, None if by is None else self._groups(by)
-        )
-        order, read = rows.columns["rows"].order, dict[str, Columns]()
-        sums = {key: self._sums(each.metric, self._data(each, rows, order, read)) for key, each in readings.items()}
-        assert isinstance(rows.timeline, Timeline)
-        return Reduction(rows.timeline, sums, screen(self.frame, self.layout) if by is None else None)
+        order = self.labels.by_step(None if by is None else self._groups(by))
+        read: dict[str, Columns] = {}
+        sums = {}
+        for key, scoring in scorings.items():
+            rows = Rows.of(self._columns(scoring, order.rows, read), order, self.facts.omit, scoring.levels)
+            sums[key] = self._sums(scoring, rows.by_row() if self.facts.splits_steps(scoring.metric) else rows)
+        assert isinstance(order.timeline, Timeline)
+        return Reduction(order.timeline, sums, screen(self.frame, self.roles, self.labels) if by is None else None)
 
     @cached_property
     def fingerprint(self) -> str:
         """SHA-256 of the label intervals, outcomes and predictions, in the table's row order."""
-        keys = [self.layout.y, self.layout.weights]
-        keys += [key for each in self.layout.models.values() for key in (each.point, *(each.others or {}).values())]
+        keys = [key for key in (self.roles.y, self.roles.weights) if key is not None]
+        keys += [key for each in self.roles.models.values() for key in each.columns]
         digest = hashlib.sha256()
-        for array in (*self.labels.ticks[:2], *(self._floats(key) for key in keys if key is not None)):
+        for array in (*self.labels.ticks[:2], *map(self._numbers, keys)):
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()

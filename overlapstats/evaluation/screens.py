@@ -1,16 +1,19 @@
 """Two checks that need the rows: a model that is the outcome again, and a few series that decide a loss."""
 
 import math
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
+from overlapstats.labels import Labels
 from overlapstats.metrics import Metric
 from overlapstats.support.frames import Frame
-from overlapstats.support.inputs import Array, floats
-from overlapstats.tables.layout import Layout
+from overlapstats.support.inputs import Array
+from overlapstats.tables.roles import Roles
 
 _ROWS_FOR_LEAKS = 5000  # a leak shows in any rows
 _ROWS_FOR_SHARES = 200_003  # a prime, so that every series of a balanced panel is sampled
@@ -18,11 +21,15 @@ _ROWS_FOR_SHARES = 200_003  # a prime, so that every series of a balanced panel 
 # that change may be from one series to another, and far larger.
 _LEAK_SHARE = {True: 0.05, False: 0.02}
 _FEW_SERIES = 0.05
+_LARGEST_ERROR = 1e150  # its square is still a float
 
 
 @dataclass(frozen=True)
 class Screens:
-    """`errors` has each entity's total absolute and squared error, in columns 1 and 2, under the first model."""
+    """Attributes:
+    leaks: The models that all but equal the outcome.
+    errors: A row for each entity, and a column (power, model) of its absolute errors' total to that power.
+    """
 
     leaks: frozenset[Hashable]
     errors: pd.DataFrame | None
@@ -30,18 +37,18 @@ class Screens:
     @classmethod
     def join(cls, parts: list["Screens"]) -> "Screens":
         errors = [part.errors for part in parts if part.errors is not None]
-        leaks = pd.Series([name for part in parts for name in part.leaks], dtype=object).value_counts()
-        return cls(
-            frozenset(leaks.index[leaks > len(parts) / 2]), pd.concat(errors).groupby(level=0).sum() if errors else None
-        )
+        votes = Counter(name for part in parts for name in part.leaks)
+        leaks = frozenset(name for name, count in votes.items() if count > len(parts) / 2)
+        return cls(leaks, pd.concat(errors).groupby(level=0).sum() if errors else None)
 
-    def is_dominated(self, metric: Metric) -> bool:
-        """Whether the largest twentieth of the series hold over half of the loss that the others leave room for."""
-        if not metric.in_units or self.errors is None or len(self.errors) < 2:
-            return False
-        losses = np.sort(self.errors[2 if metric.key in ("mse", "rmse") else 1].to_numpy())
+    def dominated(self, metric: Metric, n_models: int) -> Array:
+        """For each model, whether the largest twentieth of the series hold over half of the loss left to chance."""
+        power = metric.reads.unit_power
+        if not power or self.errors is None or len(self.errors) < 2 or not self.errors.shape[1]:
+            return np.zeros(n_models, bool)
+        losses = np.sort(self.errors.loc[:, [power]].to_numpy(), axis=0)
         few = math.ceil(_FEW_SERIES * len(losses))
-        return bool(losses[-few:].sum() > (0.5 + 0.5 * few / len(losses)) * losses.sum())
+        return np.asarray(losses[-few:].sum(axis=0) > (0.5 + 0.5 * few / len(losses)) * losses.sum(axis=0))
 
 
 def _is_leak(y: Array, prediction: Array, share: float) -> bool:
@@ -49,36 +56,49 @@ def _is_leak(y: Array, prediction: Array, share: float) -> bool:
     known = np.isfinite(y + prediction)
     if known.sum() < 10 or not np.ptp(y[known]) or not np.ptp(prediction[known]):
         return False
-    y, prediction = (
-        each / np.abs(each).max() for each in (y[known] - y[known].mean(), prediction[known] - prediction[known].mean())
-    )
+    y = y[known] - y[known].mean()
+    y /= np.abs(y).max()
+    prediction = prediction[known] - prediction[known].mean()
+    prediction /= np.abs(prediction).max()
     residual = y - prediction * (y @ prediction) / (prediction @ prediction)
     return bool(np.abs(residual).mean() < share * np.abs(np.diff(y)).mean())
 
 
-def screen(frame: Frame, layout: Layout) -> Screens:
-    def values(key: Hashable, rows: Array | slice) -> Array:
-        return floats(f"column {key!r}", frame[key].iloc[rows])
+def _errors_by_entity(y: Array, predictions: list[Array], codes: Array, names: pd.Index) -> pd.DataFrame:
+    sampled = (
+        np.arange(0, len(codes))
+        if len(codes) <= _ROWS_FOR_SHARES
+        else np.arange(_ROWS_FOR_SHARES) * len(codes) // _ROWS_FOR_SHARES
+    )
+    outcomes = y[sampled]
+    entity = codes[sampled]
+    totals = np.empty((2, len(predictions), len(names)))
+    for number, prediction in enumerate(predictions):
+        error = np.abs(prediction[sampled] - outcomes)
+        error[~(error < _LARGEST_ERROR)] = 0
+        totals[0, number] = np.bincount(entity, error, len(names))
+        totals[1, number] = np.bincount(entity, error**2, len(names))
+    return pd.DataFrame(totals.reshape(-1, len(names)).T, names, np.repeat([1, 2], len(predictions)))
 
-    codes, names = frame.codes(layout.entity) if layout.entity else (None, None)
-    if layout.y is None:
-        return Screens(frozenset(), None if names is None else pd.DataFrame(0.0, names, [1, 2]))
-    points = {
-        name: each.point if each.point is not None else list(each.others.values())[len(each.others) // 2]  # type: ignore[union-attr, arg-type]
-        for name, each in layout.models.items()
-    }
-    rows: Array | slice = slice(_ROWS_FOR_LEAKS)
-    errors = None
-    if codes is not None and names is not None:
-        some = (
-            slice(None)
-            if len(codes) <= _ROWS_FOR_SHARES
-            else np.arange(_ROWS_FOR_SHARES) * len(codes) // _ROWS_FOR_SHARES
-        )
-        error = np.nan_to_num(np.abs(values(next(iter(points.values())), some) - values(layout.y, some)), posinf=0)
-        error /= 1 if error.max() < 1e100 else error.max()
-        errors = pd.DataFrame({power: np.bincount(codes[some], error**power, len(names)) for power in (1, 2)}, names)
+
+def screen(frame: Frame, roles: Roles, labels: Labels) -> Screens:
+    codes, names = frame.codes(roles.keys.entity) if roles.keys.entity else (None, None)
+    if roles.y is None or not frame.is_numeric(roles.y):
+        return Screens(frozenset(), None if names is None else pd.DataFrame(index=names))
+    y = frame.numbers(roles.y)
+    middle_columns = [
+        each.columns[len(each.columns) // 2 if each.point is None else 0] for each in roles.models.values()
+    ]
+    predictions = [frame.numbers(key) for key in middle_columns]
+    if codes is None or names is None:
+        errors = None
+        last = min(_ROWS_FOR_LEAKS, len(y)) - 1
+        rows = np.flatnonzero(labels.step <= np.partition(labels.step, last)[last])
+        rows = rows[np.argsort(labels.step[rows], kind="stable")]
+    else:
+        errors = _errors_by_entity(y, predictions, codes, names)
         rows = np.flatnonzero(codes < max(len(names) * _ROWS_FOR_LEAKS // len(codes), 1))
-        rows = rows[np.argsort(codes[rows], kind="stable")]
-    y, share = values(layout.y, rows), _LEAK_SHARE[codes is not None]
-    return Screens(frozenset(name for name, key in points.items() if _is_leak(y, values(key, rows), share)), errors)
+        rows = rows[np.lexsort((labels.stop[rows], labels.start[rows], codes[rows]))]
+    share = _LEAK_SHARE[codes is not None]
+    leaks = [_is_leak(y[rows], prediction[rows], share) for prediction in predictions]
+    return Screens(frozenset(compress(roles.models, leaks)), errors)

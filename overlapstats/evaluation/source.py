@@ -1,27 +1,26 @@
-"""A task's rows, wherever they are, and the estimates of its models."""
+"""A task's rows, wherever they are, and the solutions for its models."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from functools import cache
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from overlapstats.engine.question import Quantity, Question, Sampling
+from overlapstats.engine.reduce import fits_of
+from overlapstats.engine.solution import Solution
 from overlapstats.evaluation.cluster import OnCluster
-from overlapstats.evaluation.partition import ModelSums, Partition, Reading, Reduction, Whole
-from overlapstats.inference.engine import Estimator, estimate_sums, wants_rows
-from overlapstats.inference.estimate import Estimate
-from overlapstats.inference.folds import name_method
-from overlapstats.inference.forecasts import choose_outputs, classes_in
-from overlapstats.inference.question import Question, find_method
-from overlapstats.inference.scales import Scales
+from overlapstats.evaluation.partition import ModelSums, Partition, Reduction, TableFacts
 from overlapstats.labels import Labels
 from overlapstats.labels.timeline import Span, Timeline
 from overlapstats.metrics import Metric
-from overlapstats.support.inputs import Array
-from overlapstats.tables.layout import Task
+from overlapstats.rows.outputs import Lacks, Scoring, choose_outputs, classes_in
+from overlapstats.rows.scales import Scales
+from overlapstats.support.inputs import Array, Column, Table
+from overlapstats.support.output import listed
 from overlapstats.tables.partitioned import Partitioned
+from overlapstats.tables.roles import Task
 from overlapstats.variance import AcrossEntities, Method
 
 
@@ -33,136 +32,164 @@ class Settings:
     confidence_level: float
     relative: bool
     omit: bool
-    calendar: Any
-    train: Any
+    calendar: Column | None
     seasonality: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scores:
-    """One metric's estimates: each model's own, against the baseline, and on the rows that all models have.
+    """One metric's solutions: each model's own, against the baseline, and on the rows that all models have.
 
     In a breakdown each has an entry for every group and model, and `groups` names the groups.
+
+    Attributes:
+        n_entities: How many the table has, if it names them and this is no breakdown.
     """
 
     metric: str
     source: "Source"
-    own: Estimate
-    differences: Estimate | None
-    common: Estimate
-    groups: pd.Index | None = None
+    own: Solution
+    differences: Solution | None
+    common: Solution
+    timeline: Timeline
+    n_entities: int | None
 
     @property
-    def tested(self) -> Estimate:
+    def groups(self) -> pd.Index:
+        return self.timeline.groups
+
+    @property
+    def tested(self) -> Solution:
         return self.differences or self.own
 
     @property
+    def solutions(self) -> list[Solution]:
+        return [self.own] if self.differences is None else [self.own, self.differences]
+
+    @property
     def key(self) -> str:
-        outcome = self.source.layout.outcome
+        outcome = self.source.roles.outcome
         return self.metric if outcome is None else f"{self.metric}, {outcome}"
-
-
-def _flagged(estimate: Estimate, flag: str, where: Array | bool) -> Estimate:
-    if not np.any(where):
-        return estimate
-    raised = estimate.entries.raised.copy()
-    for row in np.flatnonzero(np.broadcast_to(where, raised.shape)):
-        raised[row] += (flag,)
-    return replace(estimate, entries=replace(estimate.entries, raised=raised))
 
 
 class Source:
     """Attributes:
     rows: The one partition in memory, or those on a cluster.
-    timeline: The labels' counts, once the rows have been scored as a whole.
-    n_entities: Known from then on too.
+    notes: What was assumed of the table, and what was passed over.
     """
 
-    def __init__(self, task: Task, settings: Settings, labels: Labels | None = None) -> None:
-        self.layout, self.settings, frame = task.layout, settings, task.frame
-        layout = self.layout
+    def __init__(self, task: Task, settings: Settings, train: Column | Table | None, labels: Labels | None) -> None:
+        self.roles = task.roles
+        self.notes = list(task.roles.notes)
+        self._settings = settings
+        self._frame = task.frame
+        self._scorings = {key: self._scoring(metric) for key, metric in task.metrics.items()}
+        keys = task.roles.keys
+        scaled = [metric for metric in task.metrics.values() if metric.reads.scale_power]
+        names = {
+            "y": [task.roles.y],
+            "time": [keys.timing.real_end or keys.end, keys.time],
+            "entity": list(keys.entity),
+        }
+        scales = Scales.of(train, settings.seasonality, scaled[0], names) if scaled else None
+        by_row = getattr(settings.method, "of_rows", False) and keys.timing.folds is None
+        facts = TableFacts(settings.omit, by_row, settings.calendar, scales)
+        self.rows: Partition | OnCluster
+        if isinstance(task.frame, Partitioned):
+            self.rows = OnCluster(task.frame, task.roles, facts)
+        else:
+            self.rows = Partition(task.frame, task.roles, facts, None if keys.clusters else labels)
 
-        @cache
-        def classes() -> Array:
-            return classes_in(frame.distinct(layout.y)[layout.y])
+    @cached_property
+    def _classes(self) -> Array:
+        return classes_in(self._frame.distinct(self.roles.y)[self.roles.y])
 
-        self._readings = {key: self._reading(metric, classes) for key, metric in task.metrics.items()}
-        scales = None
-        if scaled := [metric for metric in task.metrics.values() if metric.scale_power]:
-            names = {
-                "y": [layout.y],
-                "time": [layout.known_end or layout.end, layout.time],
-                "entity": list(layout.entity),
-            }
-            scales = Scales.of(settings.train, settings.seasonality, scaled[0], names)
-        whole = Whole(settings.omit, settings.calendar, scales)
-        self.rows: Partition | OnCluster = (
-            OnCluster(frame, layout, whole)
-            if isinstance(frame, Partitioned)
-            else Partition(frame, layout, whole, None if layout.clusters else labels)
-        )
-        self.timeline: Timeline
-        self.n_entities: int | None = None
-
-    def _reading(self, metric: Metric, classes: Any) -> Reading:
-        if self.layout.clusters and metric.unit == "step":
+    def _scoring(self, metric: Metric) -> Scoring:
+        """In a long table each model sends what it likes. One that lacks what a metric reads does not stop the rest."""
+        roles = self.roles
+        if roles.keys.clusters and metric.unit == "step":
             raise ValueError(
-                f"over={self.layout.over!r} needs a metric of rows; {metric.name} is of whole dates. Use over='time'."
+                f"over={roles.keys.over!r} needs a metric of rows; {metric.name} is of whole dates. Use over='time'."
             )
-        metric, columns, levels = choose_outputs(metric, self.layout.models, classes)
-        return Reading(metric, columns, levels, wants_rows(self._question(metric)) and not self.layout.folds)
+        models = dict(roles.models)
+        while True:
+            try:
+                scoring = choose_outputs(metric, models, lambda: self._classes)
+                break
+            except Lacks as lack:
+                sends_others = roles.stacking is not None and metric.reads.outputs not in models[lack.model].tables
+                if (
+                    not sends_others
+                    or metric.reads.outputs == "point"
+                    or len(models) == 1
+                    or lack.model == roles.baseline
+                ):
+                    raise
+                del models[lack.model]
+        lacking = [name for name in roles.models if name not in models]
+        if not lacking:
+            return scoring
+        self.notes.append(f"no {metric.reads.outputs}, so no {metric.name}: {listed(lacking, 6)}")
+        example = next(iter(scoring.columns.values()))
+        nothing = [None] * len(example) if isinstance(example, list) else None
+        columns = {name: scoring.columns.get(name, nothing) for name in roles.models}
+        return replace(scoring, columns=columns, lacking=frozenset(lacking))  # type: ignore[arg-type]
 
-    def _question(self, metric: Metric) -> Question:
-        layout, method = self.layout, self.settings.method
-        question = Question(metric, confidence_level=self.settings.confidence_level, one_series=layout.one_series)
-        if layout.folds:
-            return layout.folds.ask(question, method, "equal" if layout.weights is None else "given")
-        if layout.clusters:
-            return replace(
-                question, method=AcrossEntities() if method is None else find_method(method), over=str(layout.over)
-            )
-        return replace(question, method=find_method(method))
+    def _question(self, quantity: Quantity, by_row: bool) -> Question:
+        roles = self.roles
+        timing = roles.keys.timing
+        method = self._settings.method
+        question = Question.of(quantity, method, self._settings.confidence_level)
+        if timing.folds:
+            question = timing.folds.ask(question, method, "equal" if roles.weights is None else "given")
+        elif roles.keys.clusters:
+            question = replace(question, method=method or AcrossEntities(), sampling=Sampling(str(roles.keys.over)))
+        else:
+            sampling = Sampling(one_series=timing.one_series, is_shifted=timing.real_start is not None)
+            question = replace(question, sampling=sampling)
+        n_models = max(len(roles.models) - (roles.baseline is not None), 1)
+        return replace(question, sampling=replace(question.sampling, by_row=by_row, n_models=n_models))
 
-    def _estimates(self, question: Question, sums: ModelSums, spans: list[Span]) -> list[Estimate | None]:
-        baseline = self.layout.baseline
-        own, paired = Estimator(question, spans), None
+    def _differences(self, metric: Metric, sums: ModelSums, spans: list[Span], by_row: bool) -> Solution | None:
+        baseline = self.roles.baseline
         # A metric with a target, such as bias, has no better side, so its difference says nothing.
-        if baseline is not None and len(self.layout.models) > 1 and not question.metric.has_target:
-            relative = self.settings.relative and (question.metric.bounds[0] >= 0 or len(self._readings) == 1)
-            paired = Estimator(replace(question, against="ratio" if relative else "difference"), spans)
-        base = None if paired is None or sums.paired else sums.baseline(baseline)
-        while sums.own:  # each block is let go once used, since for one long series it is as large as the input
-            own.add(block := sums.own.pop(0))
-            if paired:
-                paired.add(sums.paired.pop(0) if base is None else block.against(base))  # type: ignore[union-attr]
-        differences = paired.estimate() if paired else None
-        if differences:
-            differences = differences.take(np.array([name != baseline for name in differences.names]))
-        return [own.estimate(), differences, estimate_sums(question, sums.common, spans) if sums.common else None]
+        if baseline is None or len(self.roles.models) == 1 or metric.has_target:
+            return None
+        is_relative = self._settings.relative and (metric.bounds[0] >= 0 or len(self._scorings) == 1)
+        question = self._question(Quantity.of(metric, "ratio" if is_relative else "difference"), by_row)
+        found = Solution.of(fits_of(metric, question, sums.against(baseline), spans))
+        return found.take(np.array([name != baseline for name in found.names]))
 
-    def _annotated(self, estimate: Estimate, reduction: Reduction) -> Estimate:
-        if self.layout.folds:
-            estimate = name_method(estimate, "equal" if self.layout.weights is None else "given")
-        if screens := reduction.screens:
-            estimate = _flagged(estimate, "probable-leak", np.array([name in screens.leaks for name in estimate.names]))
-            estimate = _flagged(estimate, "few-series", screens.is_dominated(estimate.question.metric))
-        return estimate
+    def _scores(self, key: str, reduction: Reduction, spans: list[Span]) -> Scores:
+        metric = self._scorings[key].metric
+        timeline = reduction.timeline
+        screens = reduction.screens
+        sums = reduction.sums.pop(key)
+        by_row = self.rows.facts.splits_steps(metric) and len(timeline.step) < timeline.n_rows
+        spans = timeline.by_row().spans() if by_row else spans
+
+        def screened(found: Solution) -> Solution:
+            if screens is None:
+                return found
+            found = found.flagged("probable-leak", np.array([name in screens.leaks for name in found.names]))
+            return found.flagged(
+                "few-series", screens.dominated(metric, len(self.roles.models))[found.entries.position]
+            )
+
+        differences = self._differences(metric, sums, spans, by_row)
+        quantity = Quantity.of(metric)
+        if quantity.given and quantity.higher_is_better is False and self.roles.baseline is not None:
+            quantity = replace(quantity, null=None)  # losses are tested against their baseline, and not against zero
+        question = self._question(quantity, by_row)
+        # Each block is let go once it is used, since for one long series it is as large as the input.
+        blocks = (sums.own.pop(0) for _ in range(len(sums.own)))
+        own = screened(Solution.of(fits_of(metric, question, blocks, spans)))
+        common = screened(Solution.of(fits_of(metric, question, sums.common, spans))) if sums.common else own
+        n_entities = None if screens is None or screens.errors is None else len(screens.errors)
+        return Scores(key, self, own, differences and screened(differences), common, timeline, n_entities)
 
     def score(self, by: Hashable = None) -> list[Scores]:
-        """Every metric's estimates, as a whole or within each group."""
-        reduction, found = self.rows.reduce(self._readings, by), []
-        timeline = reduction.timeline
-        if reduction.screens:
-            self.timeline = timeline
-            self.n_entities = None if reduction.screens.errors is None else len(reduction.screens.errors)
-        spans = timeline.spans()
-        for key, reading in self._readings.items():
-            by_row = reading.by_row and len(timeline.step) < timeline.n_rows
-            question = replace(self._question(reading.metric), by_row=by_row)
-            estimates = self._estimates(
-                question, reduction.sums.pop(key), timeline.by_row().spans() if by_row else spans
-            )
-            own, differences, common = (each and self._annotated(each, reduction) for each in estimates)
-            assert own is not None
-            found.append(Scores(key, self, own, differences, common or own, timeline.groups))
-        return found
+        """Every metric's solutions, as a whole or within each group."""
+        reduction = self.rows.reduce(self._scorings, by)
+        spans = reduction.timeline.spans()
+        return [self._scores(key, reduction, spans) for key in self._scorings]

@@ -12,7 +12,7 @@ import pandas as pd
 
 from overlapstats.labels.indexes import date_format
 from overlapstats.support.frames import to_series
-from overlapstats.support.inputs import Array, whole
+from overlapstats.support.inputs import Array, Column, whole
 
 Size: TypeAlias = (
     int | datetime.timedelta | np.timedelta64 | pd.offsets.BaseOffset
@@ -28,11 +28,11 @@ class UnreadableTimes(ValueError):
     """A column does not hold times."""
 
 
-def is_elapsed(size: Any) -> bool:
+def is_elapsed(size: Size) -> bool:
     return isinstance(size, datetime.timedelta | np.timedelta64 | pd.offsets.BaseOffset)
 
 
-def duration(name: str, size: Any, minimum: int = 1) -> Any:
+def duration(name: str, size: Any, minimum: int = 1) -> Size:
     """Check a number of steps, or an elapsed time."""
     if np.ndim(size):
         raise ValueError(f"{name} must be one length; got a column. For labels of varying length, pass end=.")
@@ -64,7 +64,7 @@ def periods_of(cells: pd.Index) -> pd.DatetimeIndex | None:
     return pd.DatetimeIndex(pd.to_datetime({"year": parts[0], "month": parts[2].fillna(3 * parts[1] - 2), "day": 1}))
 
 
-def _as_index(values: Any) -> Any:
+def _as_index(values: Column) -> pd.Index:
     if not isinstance(values, pd.Series | pd.Index | range | list):
         values = to_series(values)
     index = pd.Index(values, copy=False)
@@ -90,7 +90,7 @@ def _as_index(values: Any) -> Any:
     return parsed.take(codes, allow_fill=True, fill_value=pd.NaT)
 
 
-def read_times(name: str, values: Any) -> tuple[Array, "Clock"]:
+def read_times(name: str, values: Column) -> tuple[Array, "Clock"]:
     """Read times as ticks (integers as they are, dates in nanoseconds), with `UNKNOWN` where one is missing."""
     try:
         index = _as_index(values)
@@ -98,7 +98,8 @@ def read_times(name: str, values: Any) -> tuple[Array, "Clock"]:
         cause = str(error).splitlines()[0].partition(" You might")[0]
         raise UnreadableTimes(f"{name} must be one column of integers, dates or ISO date strings ({cause}).") from None
     if isinstance(index, pd.DatetimeIndex):
-        factor, ticks = _NANOSECONDS[index.unit], index.asi8
+        factor = _NANOSECONDS[index.unit]
+        ticks = index.asi8
         known = ticks[ticks != UNKNOWN] if index.hasnans else ticks
         if max(known.max(initial=0), -known.min(initial=0)) > LATEST // factor:
             raise UnreadableTimes(f"{name} must lie in the years 1678 to 2261; got {index.min()} to {index.max()}.")
@@ -113,7 +114,7 @@ def read_times(name: str, values: Any) -> tuple[Array, "Clock"]:
     return (index.to_numpy(np.int64, na_value=UNKNOWN) if index.hasnans else np.array(index, np.int64)), Clock()
 
 
-def _frequency(dates: Any) -> Any:
+def _frequency(dates: pd.DatetimeIndex) -> Any:
     with warnings.catch_warnings(action="ignore"):  # pandas is changing this string to an offset; both work
         return pd.infer_freq(dates)
 
@@ -126,28 +127,28 @@ class Clock:
     """
 
     dated: bool = False
-    zone: Any = None
+    zone: datetime.tzinfo | None = None
     steps: Array | None = None
 
     @property
     def kind(self) -> str:
         return "integers" if not self.dated else "naive dates" if self.zone is None else "zoned dates"
 
-    def read(self, name: str, values: Any) -> Array:
+    def read(self, name: str, values: Column) -> Array:
         """Read more times, which must be of this clock's kind."""
         ticks, other = read_times(name, values)
         if other.kind != self.kind and (ticks != UNKNOWN).any():
             raise ValueError(f"{name} holds {other.kind} but the starts are {self.kind}. Convert one of them.")
         return ticks
 
-    def show(self, ticks: Array) -> Any:
+    def show(self, ticks: Array) -> pd.Index:
         """Ticks as a pandas index of the user's kind."""
         if not self.dated:
             return pd.Index(ticks)
         dates = pd.DatetimeIndex(np.asarray(ticks).view("M8[ns]"))
         return dates if self.zone is None else dates.tz_localize("UTC").tz_convert(self.zone)
 
-    def _on_the_wall(self, ticks: Array, change: Callable[[Any], Any]) -> Array:
+    def _on_the_wall(self, ticks: Array, change: Callable[[pd.DatetimeIndex], pd.DatetimeIndex]) -> Array:
         """Change local times. One that daylight saving skips or repeats becomes the later instant."""
         local = change(self.show(ticks).tz_localize(None)).as_unit("ns")
         return np.asarray(
@@ -212,14 +213,15 @@ class Clock:
             return int(UNKNOWN)
         return int(steps[-1] + (steps[ahead:] - steps[:-ahead]).max())
 
-    def shift(self, ticks: Array, size: Any, sign: int = 1) -> Array:
+    def shift(self, ticks: Array, size: Size, sign: int = 1) -> Array:
         """Move times by a number of steps or by an elapsed time."""
         if not is_elapsed(size):
             return self.time(self.position(ticks) + sign * size) if size else ticks
         if not self.dated:
             raise ValueError(f"A length of {size!r} needs dates, but the times are integers. Give it in steps.")
         in_days = isinstance(size, pd.offsets.BaseOffset) and not isinstance(size, pd.offsets.Tick)
-        if in_days and not any(unit.endswith(("hours", "minutes", "seconds")) for unit in size.kwds):
+        units = getattr(size, "kwds", ())
+        if in_days and not any(unit.endswith(("hours", "minutes", "seconds")) for unit in units):
             return self._on_the_wall(ticks, lambda local: local + sign * size)
         # In UTC, since pandas 2.2 would add an offset of hours to the wall clock.
         return np.asarray((Clock(dated=True).show(ticks) + sign * size).as_unit("ns").asi8)

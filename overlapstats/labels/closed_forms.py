@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from overlapstats.support.inputs import floats, whole
 
@@ -13,7 +14,7 @@ def _variance(value: float) -> float:
     return float(value)
 
 
-def _shared(lag: Any, horizon: int) -> Any:
+def _shared(lag: ArrayLike, horizon: int) -> Any:
     lags = np.abs(floats("lag", lag))
     if not np.all(lags == np.floor(lags)):
         raise ValueError(f"lag must be a whole number of steps, or an array of them; got {lag!r}.")
@@ -24,7 +25,7 @@ def _plain(result: Any) -> Any:
     return result if np.ndim(result) else float(result)
 
 
-def overlap_correlation(lag: Any, horizon: int) -> Any:
+def overlap_correlation(lag: ArrayLike, horizon: int) -> Any:
     """Correlation of two labels `lag` steps apart: `max(1 - |lag| / horizon, 0)`.
 
     Args:
@@ -41,7 +42,7 @@ def overlap_correlation(lag: Any, horizon: int) -> Any:
     return _plain(_shared(lag, horizon) / horizon)
 
 
-def overlap_covariance(lag: Any, horizon: int, *, variance: float = 1.0) -> Any:
+def overlap_covariance(lag: ArrayLike, horizon: int, *, variance: float = 1.0) -> Any:
     """Covariance of two labels `lag` steps apart: `variance * max(horizon - |lag|, 0)`.
 
     `variance` is that of one increment.
@@ -61,7 +62,7 @@ def overlap_covariance(lag: Any, horizon: int, *, variance: float = 1.0) -> Any:
     return _plain(_variance(variance) * _shared(lag, horizon))
 
 
-def compounded_covariance(lag: Any, horizon: int, *, mean: float = 0.0, variance: float) -> Any:
+def compounded_covariance(lag: ArrayLike, horizon: int, *, mean: float = 0.0, variance: float) -> Any:
     """Covariance of two compounded labels, `prod(1 + r) - 1`, of independent, identically distributed returns.
 
     With `m1 = 1 + mean`, `m2 = m1**2 + variance` and `k = |lag| < horizon` it is

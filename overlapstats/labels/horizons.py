@@ -1,13 +1,12 @@
 """Counting a horizon in steps: which step each row is on, and at which its label ends."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from overlapstats.labels.clock import UNKNOWN, Clock
 from overlapstats.labels.indexes import read_as_dates
-from overlapstats.support.inputs import Array, distinct
+from overlapstats.support.inputs import Array, Column, distinct
 
 _ASK = "Give each label's end (end=), or every step (calendar=)."
 _SHORTEST_CONTINUED = 5  # shorter labels that all have one length may do so by chance
@@ -37,7 +36,7 @@ def _check_integers(times: Array) -> None:
         raise ValueError(f"start holds integers at least {spacing:,} apart, so one step is ambiguous. {_ASK}")
 
 
-def find_steps(start: Array, clock: Clock, calendar: Any) -> tuple[Clock, Array]:
+def find_steps(start: Array, clock: Clock, calendar: Column | Clock | None) -> tuple[Clock, Array]:
     """The clock with its steps, and each row's step."""
     if isinstance(calendar, Clock):  # that of a larger sample, of which these rows are part
         if calendar.steps is None:
@@ -54,15 +53,18 @@ def find_steps(start: Array, clock: Clock, calendar: Any) -> tuple[Clock, Array]
         raise ValueError("calendar must list every step, with none missing.")
     if clock.dated and not np.isin(times, steps).all() and (clock.midnight(steps) == steps).all():
         times = clock.midnight(times)
-    if (absent := ~np.isin(times, steps)).any():
+    absent = ~np.isin(times, steps)
+    if absent.any():
         raise ValueError(f"calendar lacks the start {clock.show(times[absent])[0]}. List every step in it.")
     return replace(clock, steps=steps), np.searchsorted(steps, times)[codes]
 
 
 def _is_unbroken(step: Array, entity: Array) -> bool:
     """Whether a grid, if a small one will do, shows that no entity misses a step between its first and last."""
-    first, width = int(step.min()), int(entity.max()) + 1
-    if (height := int(step.max()) - first + 1) * width > 8 * len(step):
+    first = int(step.min())
+    width = int(entity.max()) + 1
+    height = int(step.max()) - first + 1
+    if height * width > 8 * len(step):
         return False
     cells = step - first
     cells *= width
@@ -98,10 +100,12 @@ def continue_fixed_horizon(step: Array, length: Array, n_steps: int, count: Arra
     Steps past the last start are estimates that miss holidays, so that length is better evidence.
     A length of 0 marks an unknown end. `count` is the number of rows that each label stands for.
     """
-    late, known = step + length >= n_steps, length > 0
+    late = step + length >= n_steps
+    known = length > 0
     if not late.any():
         return length
-    settled, rows = length[known & ~late], np.broadcast_to(1 if count is None else count, late.shape)
+    settled = length[known & ~late]
+    rows = np.broadcast_to(1 if count is None else count, late.shape)
     if rows[late].sum() > rows[known].sum() / 2 or np.ptp(settled) or settled[0] < _SHORTEST_CONTINUED:
         return length
     stays_late = step[late].min() + settled[0] >= n_steps

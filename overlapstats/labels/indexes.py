@@ -1,7 +1,5 @@
 """Find the dates in integers and in pandas indexes."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -21,7 +19,8 @@ def _digits_after_year(values: Array) -> int:
 
 def date_format(values: Array) -> str | None:
     """The format in which all these integers are dates of 1900 to 2100, if there is one."""
-    if (pattern := _PATTERNS.get(_digits_after_year(values))) is None:
+    pattern = _PATTERNS.get(_digits_after_year(values))
+    if pattern is None:
         return None
     for part in (values[:200], values):  # the first few usually settle it
         if pd.to_datetime(pd.unique(part).astype(str), format=pattern, errors="coerce").hasnans:
@@ -31,18 +30,19 @@ def date_format(values: Array) -> str | None:
 
 def read_as_dates(values: Array) -> bool:
     """Whether these integers spell dates, or several years' quarters, weeks or days of the year."""
-    if (digits := _digits_after_year(values)) in _PARTS_OF_A_YEAR:
+    digits = _digits_after_year(values)
+    if digits in _PARTS_OF_A_YEAR:
         year, part = np.divmod(values, 10**digits)
         if np.ptp(year) > 0 and 1 <= part.min() <= part.max() <= _PARTS_OF_A_YEAR[digits]:
             return True
     return date_format(values) is not None
 
 
-def _date_levels(index: Any) -> list[int]:
+def _date_levels(index: pd.MultiIndex) -> list[int]:
     return [number for number, level in enumerate(index.levels) if is_dated(level)]
 
 
-def dates_of(index: Any, strict: bool = True) -> Any:
+def dates_of(index: pd.Index | None, strict: bool = True) -> pd.Index | None:
     """The dates of a pandas index; None if it has none."""
     if not isinstance(index, pd.MultiIndex):
         return index if is_dated(index) else None
@@ -57,7 +57,7 @@ def dates_of(index: Any, strict: bool = True) -> Any:
     return None
 
 
-def entities_of(index: Any) -> Any:
+def entities_of(index: pd.MultiIndex) -> pd.Index | None:
     """A dated MultiIndex's first complete level that tells a date's rows apart, or else all others together."""
     (dates,) = _date_levels(index)
     others = [number for number in range(index.nlevels) if number != dates]

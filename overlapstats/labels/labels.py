@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from overlapstats.labels.clock import UNKNOWN, Clock, duration, is_elapsed, read_times
+from overlapstats.labels.clock import UNKNOWN, Clock, Size, duration, is_elapsed, read_times
 from overlapstats.labels.horizons import check_steps, continue_fixed_horizon, find_steps, own_stops
 from overlapstats.labels.indexes import dates_of, entities_of, read_as_dates
 from overlapstats.labels.steps import Overlap, Steps, independent_labels
-from overlapstats.labels.timeline import Timeline, count_lengths
+from overlapstats.labels.timeline import Timeline, TimeOrder, count_lengths
 from overlapstats.support.frames import factorize, is_dated, to_series
-from overlapstats.support.inputs import Array, choice, distinct, index_of, positions_in
+from overlapstats.support.inputs import Array, Column, Selection, choice, distinct, index_of, positions_in
 
 
 class Ticks(NamedTuple):
@@ -51,13 +51,13 @@ class Labels:
 
     def __init__(
         self,
-        start: Any,
+        start: Column,
         *,
-        end: Any = None,
-        horizon: Any = None,
-        available: Any = None,
-        entity: Any = None,
-        calendar: Any = None,
+        end: Column | None = None,
+        horizon: Size | None = None,
+        available: Column | Size | None = None,
+        entity: Column | Coded | None = None,
+        calendar: Column | Clock | None = None,
         closed: str = "right",
         nan_policy: str = "raise",
     ) -> None:
@@ -68,7 +68,8 @@ class Labels:
         self._omit = choice("nan_policy", nan_policy, ("raise", "omit")) == "omit"
         self.index: pd.Index = next((i for i in map(index_of, (start, end, entity)) if i is not None), None)
         if isinstance(start, pd.MultiIndex):
-            self.index, start = start, dates_of(start)
+            self.index = start
+            start = dates_of(start)
             if start is None:
                 raise ValueError("start is a MultiIndex with no level of dates. Pass its level of times instead.")
             entity = entities_of(self.index) if entity is None else entity
@@ -91,7 +92,10 @@ class Labels:
         # Nonzero only for times of day within a calendar of whole days.
         self._offset = None if calendar is None else self.start - self.clock.time(self.step)
         self._end: Array | None = None
-        if horizon is not None and not is_elapsed(horizon := duration("horizon", horizon)):
+        horizon = None if horizon is None else duration("horizon", horizon)
+        self.stated_steps: int | None = None  # the horizon, if it was given in steps
+        if isinstance(horizon, int):
+            self.stated_steps = horizon + extra
             if calendar is None:
                 check_steps(self.clock, self.step, self.entity_codes)
             self.stop = own_stops(self.step, self.entity_codes, horizon + extra)
@@ -99,7 +103,7 @@ class Labels:
             self._set_ends(self._times("end", end) if horizon is None else clock.shift(self.start, horizon), extra)
         self._available = None if available is None else self._read_available(available, extra)
 
-    def _read_entities(self, entity: Any) -> tuple[Array, pd.Index]:
+    def _read_entities(self, entity: Column | Coded) -> tuple[Array, pd.Index]:
         codes, names = entity if isinstance(entity, Coded) else factorize(to_series(self._rows("entity", entity)))
         if codes.min() < 0:
             raise ValueError(f"entity is missing at row {codes.argmin()}. Name every row's entity.")
@@ -113,13 +117,13 @@ class Labels:
         order = positions_in(name, values.index, self.index) if self.pairs_with(index_of(values)) else None
         return values if order is None else values.iloc[order]
 
-    def pairs_with(self, index: Any) -> bool:
+    def pairs_with(self, index: pd.Index | None) -> bool:
         """Whether rows with this index are matched by it. Bare dates match only another index of dates."""
         if self.index is None or index is None:
             return False
         return not (self._indexed_by_start and is_dated(self.index)) or is_dated(index)
 
-    def _times(self, name: str, values: Any) -> Array:
+    def _times(self, name: str, values: Column) -> Array:
         ticks = self.clock.read(name, self._rows(name, values))
         unknown = ticks == UNKNOWN
         if not unknown.any():
@@ -133,7 +137,8 @@ class Labels:
         return np.where(unknown, self.start + 1, ticks)
 
     def _refuse(self, bad: Array, rule: str, name: str, ticks: Array) -> None:
-        if (bad := bad if self.known is None else bad & self.known).any():
+        bad = bad if self.known is None else bad & self.known
+        if bad.any():
             row = int(bad.argmax())
             start, got = self.clock.show(np.array([self.start[row], ticks[row]]))
             raise ValueError(f"{name} must {rule}; row {row} has start {start} and {name} {got}. Correct or drop it.")
@@ -166,7 +171,7 @@ class Labels:
         self._refuse(early, "not come before the label's end", "available", ticks)
         return ticks
 
-    def after(self, ticks: Array, size: Any) -> Array:
+    def after(self, ticks: Array, size: Size) -> Array:
         """Times `size` later. Within a calendar of whole days, a number of steps keeps the time of day."""
         if self._offset is None or not self._offset.any() or is_elapsed(size):
             return self.clock.shift(ticks, size)
@@ -194,7 +199,7 @@ class Labels:
     def __len__(self) -> int:
         return len(self.start)
 
-    def __getitem__(self, rows: Any) -> "Labels":
+    def __getitem__(self, rows: Selection) -> "Labels":
         """The labels at some row positions, or under a mask. They keep the whole sample's steps."""
         part = copy.copy(self)
         rows = rows if isinstance(rows, slice) else np.atleast_1d(rows) if np.size(rows) else slice(0)
@@ -206,7 +211,7 @@ class Labels:
             raise ValueError("rows must select at least one label; got none.")
         return part
 
-    def select(self, n_rows: int, index: Any = None) -> "Labels":
+    def select(self, n_rows: int, index: pd.Index | None = None) -> "Labels":
         """The labels of some rows: by their pandas index if both sides have one, else all in order."""
         # Starts that were rounded to days repeat, so they can only be matched with the rows by position.
         repeats = self._indexed_by_start and n_rows == len(self) and not isinstance(self.index, pd.MultiIndex)
@@ -223,11 +228,11 @@ class Labels:
             self.check_times("the data's index", dates, is_start=True)
         return self
 
-    def with_horizon(self, horizon: Any) -> "Labels":
+    def with_horizon(self, horizon: Size | None) -> "Labels":
         """The same rows, entities and steps with another horizon."""
         return Labels(self.clock.show(self.start), horizon=horizon, entity=self.entities, calendar=self.clock)
 
-    def check_size(self, name: str, size: Any, minimum: int = 1) -> Any:
+    def check_size(self, name: str, size: Size, minimum: int = 1) -> Size:
         """Check a window or embargo. On dates held as integers, a number of steps would silently be too short."""
         size = duration(name, size, minimum)
         if size and self.clock.steps is None and not is_elapsed(size) and self.start.min() > 19_000:
@@ -248,31 +253,33 @@ class Labels:
         rows = slice(None) if self.known is None else self.known
         return independent_labels(self.step[rows], self.stop[rows])
 
-    def by_step(self, groups: pd.Series | None = None) -> tuple[Array | None, Steps, Timeline]:
-        """The order that sorts rows by group and step (None if they are sorted), their runs, and their timeline."""
-        key, group, names = self.step, None, None
+    def by_step(self, groups: pd.Series | None = None) -> TimeOrder:
+        """The rows in order of group and step."""
+        key = self.step
+        group = names = None
         if groups is not None:
             group, names = pd.factorize(groups, sort=True, use_na_sentinel=False)
             occupied, rank = distinct(self.step)
             key = group * len(occupied) + rank
         order, steps = Steps.sorting(key)
 
-        def sorted_(values: Array) -> Array:
+        def in_order(values: Array) -> Array:
             return values if order is None else values[order]
 
         first: Array | slice = slice(None) if steps.first is None else steps.first
         first = first if order is None else order[first]
         ends = None
         if self._end is not None:
-            ends = steps.max(sorted_(self._end if self.known is None else np.where(self.known, self._end, UNKNOWN)))
-        kinds = count_lengths(steps, sorted_(self._lengths()))
-        grouped = (None, None) if group is None else (group[first], names)
-        return order, steps, Timeline(self.clock, self.step[first], self.start[first], ends, *kinds, *grouped)
+            ends = steps.max(in_order(self._end if self.known is None else np.where(self.known, self._end, UNKNOWN)))
+        kinds = count_lengths(steps, in_order(self._lengths()))
+        group = None if group is None else group[first]
+        timeline = Timeline(self.clock, self.step[first], self.start[first], ends, *kinds, group, names)
+        return TimeOrder(order, steps, timeline, None if self.known is None else in_order(self.known))
 
     @property
     def overlap(self) -> Overlap:
         """The occupied steps, and how far their labels reach."""
-        return self.by_step()[2].spans()[0].overlap
+        return self.by_step().timeline.spans()[0].overlap
 
     def uniqueness(self) -> Array | pd.Series:
         """How much of each label is its own: the mean, over its steps, of one over the labels live at that step.
@@ -302,14 +309,15 @@ class Labels:
 
     def open_ended(self) -> Array | None:
         """The rows whose label outlasts their entity's last row, before the sample ends; None if there are none."""
-        if (entity := self.entity_codes) is None or self._end is not None:
+        entity = self.entity_codes
+        if entity is None or self._end is not None:
             return None
         last = np.full(entity.max() + 1, self.step.min())
         np.maximum.at(last, entity, self.step)
         found: Array = (self.stop > last[entity]) & (last < last.max())[entity]
         return found if found.any() else None
 
-    def check_times(self, name: str, times: Any, is_start: bool) -> None:
+    def check_times(self, name: str, times: Column, is_start: bool) -> None:
         """Refuse a column of these rows that lists their starts in another order.
 
         If it `is_start`, by its name or role, any times that do not rise with the starts are refused.
@@ -324,11 +332,12 @@ class Labels:
             )
 
     def _agrees_with(self, ticks: Array) -> bool:
-        ranks, (start, end, _) = distinct(ticks)[1], self.ticks
+        ranks = distinct(ticks)[1]
+        start, end, _ = self.ticks
         by_day = map(self.clock.midnight, (start, end) if self.clock.dated else ())
         return any(_rises_with(ranks, each) for each in chain((start, end), by_day))
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> pd.DataFrame:
         """Each row's start, end, availability and entity."""
         frame = pd.DataFrame({name: self.clock.show(ticks) for name, ticks in self.ticks._asdict().items()})
         if self.known is not None:
@@ -353,7 +362,7 @@ def _rises_with(ranks: Array, times: Array) -> bool:
     return bool((of_rank[ranks] == times).all() and (of_rank[1:] >= of_rank[:-1]).all())
 
 
-def find_labels(horizon: Any, labels: Any, n_rows: int, index: Any) -> Labels | None:
+def find_labels(horizon: Size | None, labels: Labels | None, n_rows: int, index: pd.Index | None) -> Labels | None:
     """The labels of some rows, from `labels` or from `horizon` and their index. None if they have no times."""
     check_overlap_arguments(horizon, labels)
     if isinstance(labels, Labels):
@@ -363,7 +372,7 @@ def find_labels(horizon: Any, labels: Any, n_rows: int, index: Any) -> Labels | 
     return None
 
 
-def check_overlap_arguments(horizon: Any, labels: Any) -> None:
+def check_overlap_arguments(horizon: Size | None, labels: Labels | None) -> None:
     if (horizon is None) == (labels is None):
         raise ValueError(
             "Give exactly one of horizon= (each label's length in steps; 1 if labels do not overlap) and "

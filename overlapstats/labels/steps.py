@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from overlapstats.labels.clock import Clock
 from overlapstats.labels.closed_forms import effective_sample_size
@@ -65,8 +66,12 @@ class Steps:
         """The rows in every step, if all have as many."""
         return int(self.sizes[0]) if self.first is None or (self.sizes == self.sizes[0]).all() else None
 
-    def containing(self, rows: Array) -> Array:
-        return rows if self.first is None else np.searchsorted(self.first, rows, "right") - 1
+    def pieces(self, size: int) -> Iterator[tuple[slice, "Steps"]]:
+        """The rows and steps of runs of whole steps, of about `size` rows."""
+        if size >= self.n_rows:
+            return iter([(slice(0, self.n_rows), self)])
+        rows = np.arange(0, self.n_rows, size)
+        return self.cut(rows if self.first is None else np.unique(np.searchsorted(self.first, rows, "right") - 1))
 
     def cut(self, edges: Array) -> Iterator[tuple[slice, "Steps"]]:
         """The rows and steps of each run that begins at one of these steps."""
@@ -88,7 +93,7 @@ class Steps:
         """Each step's first row."""
         return values if self.first is None else values[..., self.first]
 
-    def typical(self, lengths: Array, count: Any = 1) -> Array:
+    def typical(self, lengths: Array, count: Array | int = 1) -> Array:
         """Each step's label length: the geometric mean, weighted by length since long labels weigh more."""
         if self.first is None:
             return lengths
@@ -132,7 +137,8 @@ class Overlap:
 
     @classmethod
     def of(cls, positions: Array, lengths: Array, ticks: Array, clock: Clock) -> "Overlap":
-        n, gaps = len(positions), np.diff(positions)
+        n = len(positions)
+        gaps = np.diff(positions)
         length = int(lengths[0]) if lengths.min() == lengths.max() else lengths
         if (gaps == 1).all():
             return cls(n, length, None, ticks, clock, origin=int(positions[0]))
@@ -159,7 +165,7 @@ class Overlap:
         return Period("rows" if self.ticks is None else self.clock.kind, int(ticks[0]), int(ticks[-1]), end, at_most)
 
     @property
-    def times(self) -> Any:
+    def times(self) -> pd.Index:
         return self.clock.show(self.starts if self.ticks is None else self.ticks)
 
     @property
@@ -200,7 +206,8 @@ class Overlap:
         if self._regular:
             return float(self.length)
         # Solve n / independent = h - (h^2 - 1) / (3n), which is exact for a fixed horizon.
-        n, covered = self.n, self._covered
+        n = self.n
+        covered = self._covered
         matched = 1.5 * n - math.sqrt(max(2.25 * n * n + 1 - 3 * n * n / self.independent, 0))
         # A few long labels among short ones reach much further than their share of the variance suggests.
         reach = math.exp(covered @ np.log(covered) / covered.sum())

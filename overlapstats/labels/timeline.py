@@ -32,6 +32,9 @@ class Undated:
     def spans(self) -> list[Span]:
         return [Span(Overlap(self.n, self.horizon), np.zeros(1, int), np.array([self.n]))]
 
+    def by_step(self) -> "TimeOrder":
+        return TimeOrder(None, Steps(self.n), self)
+
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
@@ -64,16 +67,21 @@ class Timeline:
         def joined(name: str) -> Array:
             return np.concatenate([getattr(part, name) for part in parts])
 
-        first, step = parts[0], joined("step")
-        group, groups = None, None
+        first = parts[0]
+        step = joined("step")
+        group = None
+        groups = None
         if first.groups is not None:
             values = [part.groups.take(part.group) for part in parts if part.groups is not None]
             group, groups = pd.factorize(values[0].append(values[1:]), sort=True, use_na_sentinel=False)
         order = np.argsort(step, kind="stable") if group is None else np.lexsort((step, group))
         cell = np.argsort(order).repeat(np.concatenate([part.kinds.sizes for part in parts]))
         by_cell = np.argsort(cell, kind="stable")
-        kinds, length, count = Steps.of(cell[by_cell]), joined("length")[by_cell], joined("count")[by_cell]
-        step, end = step[order], None if first.end is None else joined("end")[order]
+        kinds = Steps.of(cell[by_cell])
+        length = joined("length")[by_cell]
+        count = joined("count")[by_cell]
+        step = step[order]
+        end = None if first.end is None else joined("end")[order]
         if end is not None and first.clock.steps is not None:
             length = continue_fixed_horizon(kinds.to_rows(step), length, len(first.clock.steps), count)
         group = None if group is None else group[order]
@@ -100,7 +108,8 @@ class Timeline:
 
     def by_row(self) -> "Timeline":
         """The timeline in which each row is a step of its own."""
-        rows, ones = np.arange(self.n_rows), np.ones(self.n_rows, int)
+        rows = np.arange(self.n_rows)
+        ones = np.ones(self.n_rows, int)
         group = None if self.group is None else self.group.repeat(self.sizes)
         return Timeline(Clock(), rows, rows, None, Steps(self.n_rows), ones, ones, group, self.groups)
 
@@ -111,13 +120,16 @@ class Timeline:
 
     def spans(self) -> list[Span]:
         """The groups, gathered by their steps and label lengths, so that many are estimated at once."""
-        typical, longest = self.kinds.typical(self.length, self.count), self.kinds.max(self.length)
+        typical = self.kinds.typical(self.length, self.count)
+        longest = self.kinds.max(self.length)
         if typical.min() == 0:  # these steps have no usable row, so they must not make the lengths look varied
             typical = np.where(typical > 0, typical, max(typical.max(), 1))
         if self.group is None:
             return [Span(self._overlap(slice(None), typical, longest), np.zeros(1, int), np.array([self.n_rows]))]
         first = np.flatnonzero(np.diff(self.group, prepend=-1))
-        n_cells, rows, found = np.diff(first, append=len(self.group)), np.add.reduceat(self.sizes, first), []
+        n_cells = np.diff(first, append=len(self.group))
+        rows = np.add.reduceat(self.sizes, first)
+        found = []
         for n in np.unique(n_cells):
             groups = np.flatnonzero(n_cells == n)
             cells = first[groups, None] + np.arange(n)
@@ -125,6 +137,22 @@ class Timeline:
                 overlap = self._overlap(cells[same[0]], typical, longest)
                 found.append(Span(overlap, self.group[first[groups[same]]], rows[groups[same]], cells[same]))
         return found
+
+
+@dataclass(frozen=True)
+class TimeOrder:
+    """How to put some rows in order of group and step.
+
+    Attributes:
+        rows: The positions that sort them, or None if they are sorted.
+        steps: Their runs, once sorted.
+        known: Which of the sorted rows have a known end, or None if all do.
+    """
+
+    rows: Array | None
+    steps: Steps
+    timeline: Timeline | Undated
+    known: Array | None = None
 
 
 def count_lengths(steps: Steps, lengths: Array) -> tuple[Steps, Array, Array]:

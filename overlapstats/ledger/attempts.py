@@ -8,11 +8,12 @@ import pandas as pd
 _COLUMNS = ["kind", "key", "refers", "name", "status", "basis", "value", "pvalue", "time", "details"]
 
 
-def _superseded(trials: Any) -> list[int]:
+def _superseded(trials: pd.DataFrame) -> list[int]:
     """The rows that tell less about an Optuna trial than another row does. Its start time identifies it."""
     seen: dict[tuple[str, str], list[Any]] = {}
     for row in trials[trials["details"].notna()].itertuples():
-        if started := json.loads(row.details)["notes"].get("started"):
+        started = json.loads(row.details)["notes"].get("started")
+        if started:
             seen.setdefault((row.name, started), []).append(row)
     dropped = []
     for rows in seen.values():
@@ -23,7 +24,7 @@ def _superseded(trials: Any) -> list[int]:
     return dropped
 
 
-def _withdrawn(entries: Any) -> Any:
+def _withdrawn(entries: pd.DataFrame) -> pd.Series:
     """Which trials came before the latest correction of their name, other than the one that it puts in their place."""
     is_trial = entries["kind"] == "trial"
     corrects = (entries["kind"] == "correction") | (is_trial & (entries["refers"] != ""))
@@ -36,7 +37,7 @@ def _withdrawn(entries: Any) -> Any:
     return is_trial & (ordered["order"] < latest["order"]) & (entries["key"] != latest["standing"])
 
 
-def attempts_of(summaries: list[Any]) -> Any:
+def attempts_of(summaries: list[tuple[object, ...]]) -> pd.DataFrame:
     """One row per attempt: every recorded trial, and every registered one that was never closed."""
     entries = pd.DataFrame(summaries, columns=_COLUMNS, dtype=object).astype({"value": float, "pvalue": float})
     entries.loc[_withdrawn(entries), "status"] = "corrected"

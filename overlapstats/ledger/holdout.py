@@ -3,11 +3,12 @@
 import json
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from overlapstats.labels.clock import UNKNOWN, Clock
+from overlapstats.labels.steps import Overlap
 from overlapstats.ledger.plan import Facts, Plan, limits_of
 from overlapstats.ledger.restore import stored_overlap
 from overlapstats.ledger.store import Entry
@@ -42,7 +43,19 @@ class Holdout:
 def reaches(plan: Plan, facts: Facts, end: str = "last_end") -> bool:
     """Whether a trial's labels reach into the reserved period."""
     limits = limits_of(plan, "holdout", facts)
-    return limits is not None and facts[end] > limits[0]
+    if limits is None or facts["first_start"] > limits[1]:
+        return False
+    return bool(facts["end_before_gap" if "end_before_gap" in facts else end] > limits[0])
+
+
+def around_holdout(plan: Plan, overlap: Overlap, facts: Facts) -> Facts:
+    """For labels that start on both sides of the reserved period's end, when the earlier ones end."""
+    limits = limits_of(plan, "holdout", facts)
+    if limits is None or overlap.ticks is None or facts["fold_horizon"] is not None:
+        return {}
+    if not facts["first_start"] <= limits[1] < facts["last_start"]:
+        return {}
+    return {"end_before_gap": overlap.take(overlap.ticks <= limits[1]).period.last_end}
 
 
 def check_clear(plan: Plan, facts: Facts) -> None:
@@ -62,7 +75,8 @@ def _earliest_end(entry: Entry, facts: Facts) -> int:
     assert overlap.ticks is not None
     if not overlap.clock.dated or overlap.positions is not None:
         return int((overlap.ticks + overlap.length).max())
-    clock, stop = Clock(True, overlap.clock.zone, overlap.ticks), int((np.arange(overlap.n) + overlap.length).max())
+    clock = Clock(True, overlap.clock.zone, overlap.ticks)
+    stop = int((np.arange(overlap.n) + overlap.length).max())
     if clock.latest(stop) == UNKNOWN:
         return int(clock.time(np.array([stop]))[0])
     ahead = stop - overlap.n + 1  # holidays are unknown, so take the quickest run of that many steps
@@ -86,7 +100,9 @@ def reverses(look: Facts, claims: list[Facts]) -> bool:
     return bool((alike[-1]["value"] - look["null"]) * (look["value"] - look["null"]) < 0)
 
 
-def read_holdout(plan: Plan, trials: list[Entry], attempts: Any, looks: list[Entry], refused: list[Entry]) -> Holdout:
+def read_holdout(
+    plan: Plan, trials: list[Entry], attempts: pd.DataFrame, looks: list[Entry], refused: list[Entry]
+) -> Holdout:
     """The state, from all trial entries, the table of attempts, the looks, and the looks that were refused."""
     facts = {entry.key: _facts(entry) for entry in trials}
     reasons = [entry.name for entry in refused]
@@ -102,9 +118,14 @@ def read_holdout(plan: Plan, trials: list[Entry], attempts: Any, looks: list[Ent
     spent = reasons[0] if reasons else None
     if not looks:
         return Holdout(spent, None, None, undated)
-    look, seen = looks[0], _facts(looks[0])
+    look = looks[0]
+    seen = _facts(looks[0])
     standing = scored[(scored["name"] == look.name) & (scored["status"] == "complete")].sort_values("time")
-    passed = look.status == "passed" and not reverses(seen, [facts[key] for key in standing["key"]])
+    passed = (
+        look.status == "passed"
+        and look.name in set(attempts["name"])
+        and not reverses(seen, [facts[key] for key in standing["key"]])
+    )
     first, last = limits_of(plan, "holdout", seen) or (seen["first_start"], seen["last_end"])
     share = (seen["last_end"] - seen["first_start"]) / max(last - first, 1)
     part = f", on only {share:.0%} of the period" if share < _WHOLE_LOOK else ""

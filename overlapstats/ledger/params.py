@@ -33,7 +33,7 @@ class _Contents(pickle.Pickler):
 
     fast = True  # without a memo, equal contents give equal bytes
 
-    def reducer_override(self, value: Any) -> Any:
+    def reducer_override(self, value: object) -> Any:
         if isinstance(value, ModuleType):
             return str, (value.__name__,)
         if isinstance(value, CodeType):
@@ -54,7 +54,7 @@ def _fingerprint(value: object) -> str:
     return hashlib.sha256(contents.getbuffer()).hexdigest()[:16]
 
 
-def _simple(value: Any, identify: bool) -> Any:
+def _simple(value: object, identify: bool) -> object:
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "mM":
         return value.tolist()
     if isinstance(value, pd.Series | pd.DataFrame):  # their text is cut short

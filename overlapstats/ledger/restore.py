@@ -1,5 +1,6 @@
-"""Stored trials as one estimate again."""
+"""Stored trials as one solution again."""
 
+import datetime
 import json
 import math
 import zlib
@@ -7,112 +8,118 @@ from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
+from scipy import special
 
-from overlapstats import variance
-from overlapstats.inference.engine import gather, solve
-from overlapstats.inference.estimate import Estimate
-from overlapstats.inference.influence import Linear
-from overlapstats.inference.question import Question
+from overlapstats.engine.solution import Solution
+from overlapstats.engine.stored import Data, Stored, restore
 from overlapstats.labels.clock import Clock
 from overlapstats.labels.steps import Overlap
 from overlapstats.ledger.plan import Facts
 from overlapstats.ledger.store import Entry
 from overlapstats.metrics import MEAN, METRICS
-from overlapstats.metrics.base import every_row
 from overlapstats.support.inputs import Array
 
-_FIGURES = ("standard_error", "low", "high", "pvalue", "statistic", "df", "effective_n", "null", "method")
-# Trials can be joined only if they agree in these.
-_ALIKE = ("metric", "baseline", "against", "higher_is_better", "confidence_level", "alternative", "fold_horizon")
-_ALIKE += ("over", "periods_per_year")  # type: ignore[assignment]
+_REMEDY = "Use audit(), or record each question in a family of its own."
+_FIGURES = ("standard_error", "low", "high", "pvalue", "statistic", "df", "effective_n", "method")
+_ROUNDING = 2e-13
 
 
 @lru_cache(maxsize=64)
-def _unpack(packed: bytes, times: str) -> Overlap:
+def _unpack(packed: bytes, times: str, unit: int | None, last_length: int) -> Overlap:
     table: Array = np.frombuffer(zlib.decompress(packed), "<i8").reshape(3, -1).cumsum(axis=1)
-    return Overlap.of(table[0], table[1], table[2], Clock("dates" in times, "UTC" if "zoned" in times else None))
+    overlap = Overlap.of(
+        table[0], table[1], table[2], Clock("dates" in times, datetime.UTC if "zoned" in times else None)
+    )
+    return replace(overlap, unit=overlap.unit if unit == 0 else unit, ends=table[2] + last_length)
 
 
 def stored_overlap(entry: Entry, facts: Facts) -> Overlap:
     packed = entry.scores[8 * facts["steps"] * len(facts.get("series", ["influence"])) :]
-    return _unpack(packed, facts["times"] if facts["fold_horizon"] is None else "rows")
+    if facts["fold_horizon"] is not None:
+        return _unpack(packed, "rows", 1, 1)
+    return _unpack(packed, facts["times"], facts.get("lag_unit", 0), facts["last_end"] - facts["last_start"])
 
 
-def _facts(entry: Entry) -> Facts:
-    """An entry's facts, with defaults for those that the first release did not store."""
-    facts: Facts = json.loads(entry.details)["estimate"]
+def _upgraded(facts: Facts) -> Data:
+    """The record of an entry that releases before 0.3 wrote. Their default is gone, so its figures stand."""
     keys = {metric.name: metric.key for metric in (MEAN, *METRICS.values())}
     against = "nothing" if facts["baseline"] is None else "difference"
-    defaults = {"against": against, "over": "time", "series": ["influence"], "key": keys.get(facts["metric"], "")}
-    return dict.fromkeys(("periods_per_year", "excess", "baseline_value", "bias")) | defaults | facts
+    quantity = {"name": facts["metric"], "key": keys.get(facts["metric"], ""), "against": against}
+    declared = ("key", "against", "higher_is_better", "null", "bounds", "fitted", "nested", "periods_per_year")
+    quantity |= {name: facts[name] for name in declared if name in facts}
+    quantity["power"] = facts.get("power", 1) if quantity["against"] == "nothing" else 1
+    if facts.get("excess") is not None and quantity["against"] == "nothing":
+        quantity |= {"by_chance": True, "null": None}
+    is_two_sided = facts["alternative"] == "two-sided"
+    pvalue = facts["pvalue"] if is_two_sided else 2 * min(facts["pvalue"], 1 - facts["pvalue"])
+    t = -special.stdtrit(facts["df"], (1 - facts["confidence_level"]) / 2)
+
+    def scores(value: float, error: float) -> Data:
+        known = {"value": value, "standard_error": error, "df": facts["df"], "pvalue": pvalue, "trials": None}
+        return known | {"noise": _ROUNDING * abs(value), "bias": 0.0, "reach": [-t * error, t * error], "problem": None}
+
+    own = scores(facts["value"], facts["standard_error"]) | {"bias": facts.get("bias") or 0.0}
+    if is_two_sided:
+        own["reach"] = [facts["low"] - facts["value"], facts["high"] - facts["value"]]
+    if math.isnan(facts["low"]):
+        own["problem"] = ["The trial was recorded without an interval.", facts["flags"][0]]
+    gap = facts.get("excess")
+    return {
+        **{name: facts[name] for name in ("confidence_level", "alternative")},
+        "quantity": quantity,
+        "sampling": {name: facts[name] for name in ("over", "one_series", "fold_horizon") if name in facts},
+        "settings": facts.get("settings", {"name": "Calibrated"}),
+        "notes": [],
+        "can_be_solved": False,
+        "entry": {name: facts.get(name) for name in ("baseline", "n", "omitted", "baseline_value")}
+        | {"is_loss": False},
+        "flags": [],
+        "figures": {name: facts[name] for name in _FIGURES},
+        "own": own,
+        "excess": None if gap is None else scores(gap, abs(gap / (facts["statistic"] or math.nan))),
+    }
 
 
-def _check_alike(stored: list[Facts]) -> None:
-    remedy = "Use audit(), or record each question in a family of its own."
-    for name in _ALIKE:
-        if len(found := list(dict.fromkeys(facts[name] for facts in stored))) > 1:
+def _stored(entry: Entry, facts: Facts) -> Stored:
+    names = facts.get("series", ["influence"])
+    arrays = np.frombuffer(entry.scores, "<f8", facts["steps"] * len(names)).reshape(len(names), -1)
+    data = facts["record"] if "record" in facts else _upgraded(facts)
+    return Stored(entry.name, data, stored_overlap(entry, facts), dict(zip(names, arrays, strict=True)))
+
+
+def _question_of(data: Data) -> Data:
+    """Trials can be joined only if they agree in these."""
+    quantity = data["quantity"]
+    found = {"metric": quantity["name"], "baseline": data["entry"]["baseline"]}
+    found |= {name: quantity.get(name) for name in ("against", "higher_is_better", "periods_per_year")}
+    found |= {name: data[name] for name in ("confidence_level", "alternative")}
+    return found | {"fold_horizon": data["sampling"]["fold_horizon"], "over": data["sampling"].get("over", "time")}
+
+
+def _check_alike(stored: list[Stored]) -> None:
+    questions = [_question_of(each.data) for each in stored]
+    for name in questions[0]:
+        found = list(dict.fromkeys(question[name] for question in questions))
+        if len(found) > 1:
             raise ValueError(
-                f"Trials can be joined only if they share their {name}; the family has {found[:6]}. {remedy}"
+                f"Trials can be joined only if they share their {name}; the family has {found[:6]}. {_REMEDY}"
             )
-    seen: dict[tuple[str, int], float] = {}
-    for facts in stored:  # unnamed baselines share a name, but on the same rows their scores tell them apart
-        if (value := facts["baseline_value"]) is not None and not math.isnan(value):
-            other = seen.setdefault((facts["split_fingerprint"], facts["n"]), value)
-            if not math.isclose(value, other, rel_tol=1e-6):
-                raise ValueError(
-                    f"Trials can be joined only if they share their baseline; on the same steps, theirs score "
-                    f"{other:.6g} and {value:.6g}. {remedy}"
-                )
+    seen: dict[tuple[Overlap, int], float] = {}
+    for each in stored:  # unnamed baselines share a name, but on the same rows their scores tell them apart
+        value = each.data["entry"]["baseline_value"]
+        if value is None or math.isnan(value):
+            continue
+        other = seen.setdefault((each.overlap, each.data["entry"]["n"]), value)
+        if not math.isclose(value, other, rel_tol=1e-6):
+            raise ValueError(
+                f"Trials can be joined only if they share their baseline; on the same steps, theirs score "
+                f"{other:.6g} and {value:.6g}. {_REMEDY}"
+            )
 
 
-def _question(facts: Facts) -> Question:
-    """The stored question. Its method gives limits at other levels, so one that is the user's own is the default."""
-    settings = dict(facts.get("settings", {}))
-    name = settings.pop("name", "")
-    settings |= {"rng": 0} if not isinstance(settings.get("rng", 0), int) else {}
-    method = getattr(variance, name)(**settings) if name in variance.__all__ else variance.Calibrated()
-    declared = ("higher_is_better", "key", "fitted", "power", "precomputed")
-    fields = {name: facts[name] for name in declared if name in facts}
-    fields["trials"] = None if facts.get("trials") is None else every_row
-    least, most = facts["bounds"]
-    bounds = (0, most) if facts["against"] == "difference" else (least, most)
-    metric = replace(MEAN, name=facts["metric"], no_skill=facts["null"], bounds=bounds, **fields)
-    names = ("against", "confidence_level", "alternative", "fold_horizon", "over", "periods_per_year")
-    one_series = facts.get("one_series", False)
-    return Question(metric, method=method, one_series=one_series, **{name: facts[name] for name in names})
-
-
-def _rebuilt(question: Question, entries: list[Entry], stored: list[Facts], value: str, series: str) -> Estimate:
-    members: dict[tuple[Overlap, tuple[str, ...]], list[int]] = {}
-    for position, (entry, facts) in enumerate(zip(entries, stored, strict=True)):
-        members.setdefault((stored_overlap(entry, facts), tuple(facts["series"])), []).append(position)
-    parts = []
-    for (overlap, names), positions in members.items():
-        table = np.array([np.frombuffer(entries[each].scores, "<f8", overlap.n * len(names)) for each in positions])
-        found = dict(zip(names, np.split(table, len(names), axis=1), strict=True))
-        values, bias = np.array([[stored[each][name] for each in positions] for name in (value, "bias")], float)
-        rounding = 2e-13 * np.abs(values)
-        linear = Linear(values, found[series], rounding, overlap, found.get("weights"), bias=np.nan_to_num(bias))
-        known = {name: [stored[each][name] for each in positions] for name in ("n", "omitted", "baseline")}
-        parts += solve(question, linear, position=positions, name=[entries[each].name for each in positions], **known)
-    return gather(question, parts)
-
-
-def restore(entries: list[Entry]) -> Estimate:
-    """The stored estimates of some trials, as one. Its figures are the stored ones."""
+def solution_from(entries: list[Entry]) -> Solution:
     if not entries:
         raise ValueError("The family has no stored scores. Record Estimates in it, not bare p-values.")
-    stored = [_facts(entry) for entry in entries]
+    stored = [_stored(entry, json.loads(entry.details)["estimate"]) for entry in entries]
     _check_alike(stored)
-    question = _question(stored[0])
-    estimate = _rebuilt(question, entries, stored, "value", "influence")
-    excess = None
-    if all("excess" in facts["series"] for facts in stored):
-        gap = replace(
-            question, against="difference" if question.paired else "nothing", metric=replace(MEAN, name="excess")
-        )
-        excess = _rebuilt(gap, entries, stored, "excess", "excess")
-    figures = {
-        name: np.array([facts[name] for facts in stored], object if name == "method" else float) for name in _FIGURES
-    }
-    return replace(estimate, entries=replace(estimate.entries, **figures), excess=excess)
+    return restore(stored)

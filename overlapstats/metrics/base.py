@@ -1,93 +1,19 @@
 """The form that every metric takes."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from overlapstats.labels.steps import Steps
+from overlapstats.metrics.batch import Batch
 from overlapstats.support.inputs import Array, floats
 
-_WIDE_STEP = 32  # from this many rows a step, a dot product for each is faster than multiplying and adding
-
-
-class BadRow(ValueError):
-    """A value that a metric cannot score. `rule` is a message with a place for {where} it is."""
-
-    def __init__(self, rule: str, model: int, row: int, of_outcome: bool) -> None:
-        super().__init__(rule, model, row, of_outcome)
-        self.rule, self.model, self.row, self.of_outcome = rule, model, row, of_outcome
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Complete rows in time order.
-
-    Attributes:
-        y: The outcomes, with shape (1, rows).
-        prediction: Shape (models, rows), or (models, rows, outputs) for quantiles, class probabilities or draws.
-        weights: Shape (1, rows), or None.
-        steps: Which rows share a step.
-        levels: The quantile levels or the classes.
-        columns: Further (1, rows) columns that the metric reads, such as "scale".
-    """
-
-    y: Array
-    prediction: Array
-    weights: Array | None
-    steps: Steps
-    levels: Array | None = None
-    columns: Mapping[str, Array] = field(default_factory=dict)
-
-    def take(self, models: Array, rows: Array, steps: Steps) -> "Rows":
-        prediction = self.prediction if len(self.prediction) in (1, len(models)) else self.prediction[models]
-        weights = None if self.weights is None else self.weights[:, rows]
-        columns = {name: each[:, rows] for name, each in self.columns.items()}
-        return Rows(self.y[:, rows], prediction.take(rows, axis=1), weights, steps, self.levels, columns)
-
-    def placeholder(self) -> "Rows":
-        """Two rows that any metric accepts, which tell how many terms it has."""
-        shape = self.prediction.shape[2:]
-        ones, prediction = np.ones((1, 2)), np.full((1, 2, *shape), 1 / math.prod(shape))
-        return Rows(ones, prediction, None, Steps(2), self.levels, dict.fromkeys(self.columns, ones))
-
-    def check(self, valid: Array, values: Array, rule: str, remedy: str = "") -> None:
-        """Refuse the first of the outcomes or predictions that is not valid."""
-        if not valid.all():
-            place = tuple(np.argwhere(~valid)[0])
-            remedy = remedy or "Correct those rows, or choose another metric"
-            message = f"{rule}; got {values[place]:g} at {{where}}. {remedy}."
-            raise BadRow(message, int(place[0]), int(place[1]), values is self.y)
-
-    @cached_property
-    def mass(self) -> Array:
-        """Each step's total weight."""
-        return self.steps.sizes[None] if self.weights is None else self.steps.sum(self.weights)
-
-    def products(self, first: Array, second: Array) -> Array:
-        """Each step's weighted sum of `first * second`. Steps of one size need no array of those products."""
-        width = self.steps.width
-        if self.weights is not None or width is None or width < _WIDE_STEP:
-            return self.total(first * second)
-        return np.asarray(np.vecdot(first.reshape(len(first), -1, width), second.reshape(len(second), -1, width)))
-
-    def total(self, values: Array) -> Array:
-        """Each step's weighted sum of `values`."""
-        return self.steps.sum(values if self.weights is None else values * self.weights)
-
-    def net(self, values: Array) -> Array:
-        """`total`, but exactly zero where a step's values cancel, as demeaned ones do up to rounding."""
-        total = self.total(values)
-        if self.steps.first is not None:
-            total[np.abs(total) <= 1e-12 * self.total(np.abs(values))] = 0
-        return total
-
-    def average(self, values: Array) -> list[Array]:
-        """The sums whose ratio is the weighted mean of `values`."""
-        return [self.mass, self.total(values)]
+OfSums: TypeAlias = Callable[[list[Array]], Array]
+OfRows: TypeAlias = Callable[[Array, Array], ArrayLike]
 
 
 def ratio(totals: list[Array]) -> Array:
@@ -96,6 +22,50 @@ def ratio(totals: list[Array]) -> Array:
 
 def every_row(sums: list[Array]) -> Array:
     return sums[0]
+
+
+@dataclass(frozen=True)
+class Reads:
+    """What a metric needs of the rows.
+
+    Attributes:
+        outputs: What it reads of a model. With "scores", the rows hold the scores themselves, and no predictions.
+        levels: The quantile levels that it reads, if not all.
+        scale_power: If not 0, it reads `rows.columns["scale"]`: the mean naive error in training, to this power.
+        unit_power: If not 0, a row's loss has the outcome's units to this power, so large series weigh more in it.
+        centre: Which of a model's mean and median it scores, if it gives both and no plain forecast.
+        in_pieces: A row's part in it does not depend on other steps' rows, so they may be summed a few at a time.
+    """
+
+    outputs: Literal["point", "quantiles", "classes", "draws", "scores"] = "point"
+    levels: tuple[float, ...] = ()
+    scale_power: int = 0
+    unit_power: int = 0
+    centre: Literal["mean", "median"] = "mean"
+    in_pieces: bool = False
+
+
+@dataclass(frozen=True)
+class Form:
+    """How a metric differs from a plain mean.
+
+    Attributes:
+        pool: Makes per-step statistics additive once all steps are known, where sums alone would lose precision.
+        fitted: How many means and variances it estimates along the way. Each costs one independent step.
+        power: The score to this power is a mean, as for RMSE.
+        chance: Turns the totals into the no-skill value, where that depends on the data.
+        factors: Turns the pooled sums into a predictor and an outcome per step, whose covariance the score is.
+        trials: For a rate from 0 to 1, turns the sums into the weight of its trials.
+        statistic: Any function of the rows, in place of sums. It can only be bootstrapped.
+    """
+
+    pool: Callable[[list[Array]], list[Array]] = list
+    fitted: int = 0
+    power: int = 1
+    chance: OfSums | None = None
+    factors: Callable[[list[Array]], tuple[Array, Array]] | None = None
+    trials: OfSums | None = None
+    statistic: OfRows | None = None
 
 
 @dataclass(frozen=True)
@@ -113,61 +83,48 @@ class Metric:
         no_skill: The value that the p-value tests, or None.
         bounds: The range that intervals respect.
         unit: What one observation is: a "row", a "step", or the whole "sample" for pooled ranks.
-        pool: Makes per-step statistics additive once all steps are known, where `sums` alone would lose precision.
-        statistic: Any function of the rows, in place of `sums`. It can only be bootstrapped.
-        fitted: How many means and variances it estimates along the way. Each costs one independent step.
-        precomputed: Whether the rows hold the scores themselves, and not predictions.
+        has_target: It should be at its no-skill value, as bias should, so that no side of that is better.
         key: Its name in the catalogue, if it has one.
-        outputs: What it reads of a model: a "point" forecast, "quantiles", "classes" or "draws".
-        levels: The quantile levels that it reads, if not all.
-        scale_power: If not 0, it reads `rows.columns["scale"]`: the mean naive error in training, to this power.
-        chance: Turns the totals into the no-skill value, where that depends on the data.
-        factors: Turns the pooled sums into a predictor and an outcome per step, whose covariance the score is.
-        trials: For a rate from 0 to 1, turns the sums into the weight of its trials.
-        power: The score to this power is a mean, as for RMSE.
-        in_units: It has the units of the outcome, so large series weigh more in it.
-        in_pieces: A row's part in it does not depend on other steps' rows, so they may be summed a few at a time.
+        reads: What it needs of the rows.
+        form: How it differs from a plain mean.
     """
 
     name: str
-    sums: Callable[[Rows], list[Array]]
-    value: Callable[[list[Array]], Array] = ratio
+    sums: Callable[[Batch], list[Array]]
+    value: OfSums = ratio
     higher_is_better: bool | None = False
     no_skill: float | None = None
     bounds: tuple[float, float] = (-math.inf, math.inf)
     unit: Literal["row", "step", "sample"] = "row"
-    pool: Callable[[list[Array]], list[Array]] = list
-    statistic: Callable[[Array, Array], Any] | None = None
-    fitted: int = 0
-    precomputed: bool = False
+    has_target: bool = False
     key: str = ""
-    outputs: Literal["point", "quantiles", "classes", "draws"] = "point"
-    levels: tuple[float, ...] = ()
-    scale_power: int = 0
-    chance: Callable[[list[Array]], Array] | None = None
-    factors: Callable[[list[Array]], tuple[Array, Array]] | None = None
-    trials: Callable[[list[Array]], Array] | None = None
-    power: int = 1
-    in_units: bool = False
-    in_pieces: bool = False
+    reads: Reads = Reads()
+    form: Form = Form()
 
     @property
-    def has_target(self) -> bool:
-        """Whether it should be at its no-skill value, as bias should, so that no side of that is better."""
-        return self.key in ("bias", "coverage")
+    def is_mean(self) -> bool:
+        return self.value is ratio
 
-    def without_rows(self) -> "Metric":
-        """This metric for sums that are already made."""
-        return replace(self, sums=_no_sums, statistic=None)
+    def __reduce__(self) -> tuple[object, ...]:
+        """A result holds its metric, and must be picklable even if that is made of lambdas."""
+        from joblib import wrap_non_picklable_objects
+
+        return _rebuilt, (wrap_non_picklable_objects(dict(vars(self)), keep_wrapper=False),)
+
+    def directed(self, higher_is_better: bool | None) -> "Metric":
+        """This metric in a stated direction, which must not contradict one that its name gives."""
+        if higher_is_better in (None, self.higher_is_better):
+            return self
+        if self.has_target or (self.key and self.higher_is_better is not None):
+            raise ValueError(
+                f"higher_is_better={higher_is_better} contradicts the metric {self.name}, whose direction is known. "
+                "Leave it out."
+            )
+        return replace(self, higher_is_better=higher_is_better)
 
     @classmethod
     def from_loss(
-        cls,
-        loss: Callable[[Array, Array], Any],
-        *,
-        name: str | None = None,
-        higher_is_better: bool = False,
-        no_skill: float | None = None,
+        cls, loss: OfRows, *, name: str | None = None, higher_is_better: bool = False, no_skill: float | None = None
     ) -> "Metric":
         """The mean of `loss(y, prediction)`, which gives one number per row.
 
@@ -185,22 +142,12 @@ class Metric:
             'cubed error'
         """
         title = name or _name(loss, "loss")
-
-        def sums(rows: Rows) -> list[Array]:
-            losses = floats(title, [loss(rows.y[0].copy(), each.copy()) for each in rows.prediction])
-            if losses.shape != rows.prediction.shape or not np.isfinite(losses).all():
-                raise ValueError(
-                    f"metric {title} must return one finite number per row; got shape {losses.shape[1:]} with "
-                    f"{np.sum(~np.isfinite(losses))} not finite. A single number needs method=BlockBootstrap()."
-                )
-            return rows.average(losses)
-
-        return cls(title, sums, higher_is_better=higher_is_better, no_skill=no_skill)
+        return cls(title, partial(_losses, loss, title), higher_is_better=higher_is_better, no_skill=no_skill)
 
     @classmethod
     def from_cross_section(
         cls,
-        function: Callable[[Array, Array], float],
+        function: OfRows,
         *,
         name: str | None = None,
         higher_is_better: bool | None = True,
@@ -222,24 +169,13 @@ class Metric:
             'step'
         """
         title = name or _name(function, "cross-sectional score")
-
-        def sums(rows: Rows) -> list[Array]:
-            edges = rows.steps.sizes.cumsum()[:-1]
-            found = [
-                list(map(function, np.split(rows.y[0].copy(), edges), np.split(each.copy(), edges)))
-                for each in rows.prediction
-            ]
-            if (values := floats(title, found)).ndim != 2 or np.isinf(values).any():
-                raise ValueError(f"metric {title} must return one finite number, or NaN, for each date's rows.")
-            weight = ~np.isnan(values) * rows.mass / rows.steps.sizes
-            return [weight, np.nan_to_num(values) * weight]
-
+        sums = partial(_cross_sections, function, title)
         return cls(title, sums, higher_is_better=higher_is_better, no_skill=no_skill, unit="step")
 
     @classmethod
     def from_statistic(
         cls,
-        statistic: Callable[[Array, Array], Any],
+        statistic: OfRows,
         *,
         name: str | None = None,
         higher_is_better: bool | None = None,
@@ -257,17 +193,39 @@ class Metric:
             The `Metric`.
         """
         title = name or _name(statistic, "statistic")
-        return cls(title, _rows_by_step, higher_is_better=higher_is_better, no_skill=no_skill, statistic=statistic)
+        form = Form(statistic=statistic)
+        return cls(title, _rows_by_step, higher_is_better=higher_is_better, no_skill=no_skill, form=form)
 
 
-MetricLike: TypeAlias = str | Metric | Callable[[Array, Array], Any]
+MetricLike: TypeAlias = str | Metric | OfRows
 
 
-def _no_sums(rows: Rows) -> list[Array]:
-    return []
+def _rebuilt(fields: dict[str, object]) -> Metric:
+    return Metric(**fields)  # type: ignore[arg-type]
 
 
-def _rows_by_step(rows: Rows) -> list[Array]:
+def _losses(loss: OfRows, name: str, rows: Batch) -> list[Array]:
+    losses = floats(name, [loss(rows.y[0].copy(), each.copy()) for each in rows.prediction])
+    if losses.shape != rows.prediction.shape[:2] or not np.isfinite(losses).all():
+        raise ValueError(
+            f"metric {name} must return one finite number per row; got shape {losses.shape[1:]} with "
+            f"{np.sum(~np.isfinite(losses))} not finite. A single number needs method=BlockBootstrap()."
+        )
+    return rows.average(losses)
+
+
+def _cross_sections(function: OfRows, name: str, rows: Batch) -> list[Array]:
+    edges = rows.steps.sizes.cumsum()[:-1]
+    found = [
+        list(map(function, np.split(rows.y[0].copy(), edges), np.split(each.copy(), edges))) for each in rows.prediction
+    ]
+    values = floats(name, found)
+    if values.ndim != 2 or np.isinf(values).any():
+        raise ValueError(f"metric {name} must return one finite number, or NaN, for each date's rows.")
+    return rows.per_step(values, ~np.isnan(values))
+
+
+def _rows_by_step(rows: Batch) -> list[Array]:
     """A function of all the rows has no sums, so each step keeps its (rows, 2) outcomes and predictions."""
     if rows.weights is not None:
         raise ValueError("A metric that is a function of all the rows takes no weights. Leave them out.")
@@ -277,6 +235,6 @@ def _rows_by_step(rows: Rows) -> list[Array]:
     return [rows.mass, kept]
 
 
-def _name(function: Any, default: str) -> str:
+def _name(function: object, default: str) -> str:
     name = getattr(function, "__name__", default)
     return default if name == "<lambda>" else str(name)

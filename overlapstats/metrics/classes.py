@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from overlapstats.metrics.base import Rows
+from overlapstats.metrics.batch import Batch
 from overlapstats.metrics.losses import squared_error
 from overlapstats.support.inputs import Array
 
@@ -10,7 +10,7 @@ _EPS = np.finfo(float).eps
 _ROUNDED = 0.02  # probabilities that were saved to two places add up to 1 within this
 
 
-def _check_probabilities(rows: Rows, metric: str) -> None:
+def _check_probabilities(rows: Batch, metric: str) -> None:
     p = rows.prediction
     if p.ndim == 2:
         remedy = "For more classes, pass a table with a probability for each"
@@ -21,56 +21,60 @@ def _check_probabilities(rows: Rows, metric: str) -> None:
         rows.check(np.abs(total - 1) <= _ROUNDED, total, f"{metric} needs each row's probabilities to add up to 1")
 
 
-def _of_outcome(rows: Rows) -> Array:
+def _of_outcome(rows: Batch) -> Array:
     """The probability that each row gave to what happened."""
     if rows.prediction.ndim == 2:
         return np.where(rows.y == 1, rows.prediction, 1 - rows.prediction)
     return np.take_along_axis(rows.prediction, rows.y.astype(int)[..., None], axis=2)[..., 0]
 
 
-def log_loss(rows: Rows) -> list[Array]:
+def log_loss(rows: Batch) -> list[Array]:
     _check_probabilities(rows, "log_loss")
     return rows.average(-np.log(_of_outcome(rows).clip(_EPS, 1 - _EPS)))
 
 
-def brier(rows: Rows) -> list[Array]:
+def brier(rows: Batch) -> list[Array]:
     """Over several classes it is the sum of their squared errors, halved for two so that both forms agree."""
     _check_probabilities(rows, "brier")
-    if (p := rows.prediction).ndim == 2:
+    p = rows.prediction
+    if p.ndim == 2:
         return squared_error(rows)
     return rows.average((np.vecdot(p, p) - 2 * _of_outcome(rows) + 1) / (2 if p.shape[2] == 2 else 1))
 
 
-def _predicted(rows: Rows, metric: str) -> Array:
+def _predicted(rows: Batch, metric: str) -> Array:
     """Each row's class: as given, the likeliest, or 1 for a probability above a half."""
     if rows.prediction.ndim == 3:
         _check_probabilities(rows, metric)
         return np.asarray(rows.prediction.argmax(axis=2))
     rows.check(rows.y == np.floor(rows.y), rows.y, f"{metric} needs y to hold classes (for signs, use hit_rate)")
     classes = np.round(rows.prediction)  # 0.5 rounds to 0, as in scikit-learn's predict
-    if (fractional := (classes != rows.prediction).any(axis=1, keepdims=True)).any():
-        _check_probabilities(Rows(rows.y, rows.prediction * fractional, None, rows.steps), metric)
+    fractional = (classes != rows.prediction).any(axis=1, keepdims=True)
+    if fractional.any():
+        _check_probabilities(Batch(rows.y, rows.prediction * fractional, None, rows.steps), metric)
     binary = {(float(each.min()), float(each.max())) for each in (rows.y, *classes)} & {(0, 1), (-1, 1)}
     if len(binary) == 2 and not ((rows.y == 0).any() and (rows.y == -1).any()):
         raise ValueError(f"{metric} needs y and the predictions coded alike; got 0 and 1 beside -1 and 1. Recode one.")
     return classes
 
 
-def accuracy(rows: Rows) -> list[Array]:
+def accuracy(rows: Batch) -> list[Array]:
     return rows.average((_predicted(rows, "accuracy") == rows.y).astype(float))
 
 
-def scored_classes(rows: Rows) -> Array:
+def scored_classes(rows: Batch) -> Array:
     """Of two classes the larger is the positive one. More are each scored against the rest, and averaged."""
     assert rows.levels is not None
     return rows.levels[-1:] if len(rows.levels) <= 2 else rows.levels
 
 
-def counts(rows: Rows) -> list[Array]:
+def counts(rows: Batch) -> list[Array]:
     """For each scored class: the rows that were rightly given it, all that were given it, and all that are of it."""
-    predicted, terms = _predicted(rows, "This metric"), [rows.mass]
+    predicted = _predicted(rows, "This metric")
+    terms = [rows.mass]
     for each in scored_classes(rows):
-        given, actual = predicted == each, rows.y == each
+        given = predicted == each
+        actual = rows.y == each
         terms += [rows.total(1.0 * mask) for mask in (given & actual, given, actual)]
     return terms
 

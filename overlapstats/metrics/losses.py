@@ -2,36 +2,37 @@
 
 import numpy as np
 
-from overlapstats.metrics.base import Rows
+from overlapstats.metrics.batch import Batch
 from overlapstats.support.inputs import Array
 
 
-def squared_error(rows: Rows) -> list[Array]:
+def squared_error(rows: Batch) -> list[Array]:
     error = rows.prediction - rows.y
     return [rows.mass, rows.products(error, error)]
 
 
-def absolute_error(rows: Rows) -> list[Array]:
+def absolute_error(rows: Batch) -> list[Array]:
     error = rows.prediction - rows.y
     return rows.average(np.abs(error, out=error))
 
 
-def qlike(rows: Rows) -> list[Array]:
+def qlike(rows: Batch) -> list[Array]:
     rows.check(rows.y > 0, rows.y, "qlike needs y to be a positive variance")
     rows.check(rows.prediction > 0, rows.prediction, "qlike needs each prediction to be a positive variance")
     ratio = rows.y / rows.prediction
     return rows.average(ratio - np.log(ratio) - 1)
 
 
-def pinball(rows: Rows, quantile: float = 0.5) -> list[Array]:
+def pinball(rows: Batch, quantile: float = 0.5) -> list[Array]:
     error = rows.y - rows.prediction
     return rows.average(np.maximum(quantile * error, (quantile - 1) * error))
 
 
-def hit_rate(rows: Rows) -> list[Array]:
+def hit_rate(rows: Batch) -> list[Array]:
     if rows.y.min() == 0 and rows.y.max() == 1 and (rows.y % 1 == 0).all():
         raise ValueError("hit_rate compares signs, but y holds only 0 and 1. Use accuracy, or code y as -1 and 1.")
-    y, p = np.sign(rows.y), np.sign(rows.prediction)
+    y = np.sign(rows.y)
+    p = np.sign(rows.prediction)
     return [*rows.average(1.0 * (y == p)), *map(rows.total, (y, p, np.abs(y), np.abs(p)))]
 
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from overlapstats.metrics.base import Rows
+from overlapstats.metrics.batch import Batch
 from overlapstats.metrics.losses import squared_error
 from overlapstats.support.inputs import Array
 
 
-def _centre(rows: Rows, values: Array) -> tuple[Array, Array]:
+def _centre(rows: Batch, values: Array) -> tuple[Array, Array]:
     mass = rows.mass
     mean = rows.total(values) / np.where(mass > 0, mass, 1)
     return mean, values - rows.steps.to_rows(mean)
@@ -27,14 +27,16 @@ def _pool(mass: Array, mean: Array, squares: Array) -> tuple[Array, Array]:
     return shift, np.where(_varies(squares.sum(axis=1, keepdims=True), overall, total), squares, np.nan)
 
 
-def co_moments(rows: Rows) -> list[Array]:
-    (y_mean, y), (p_mean, p) = _centre(rows, rows.y), _centre(rows, rows.prediction)
+def co_moments(rows: Batch) -> list[Array]:
+    y_mean, y = _centre(rows, rows.y)
+    p_mean, p = _centre(rows, rows.prediction)
     return [rows.mass, y_mean, p_mean, rows.products(y, y), rows.products(p, p), rows.products(y, p)]
 
 
 def pool_co_moments(terms: list[Array]) -> list[Array]:
     mass, y_mean, p_mean, yy, pp, yp = terms
-    (y, yy), (p, pp) = _pool(mass, y_mean, yy), _pool(mass, p_mean, pp)
+    y, yy = _pool(mass, y_mean, yy)
+    p, pp = _pool(mass, p_mean, pp)
     return [mass, mass * y, mass * p, yy, pp, yp + mass * y * p]
 
 
@@ -51,19 +53,13 @@ def standardised_means(terms: list[Array]) -> tuple[Array, Array]:
     )
 
 
-def per_step(rows: Rows, values: Array, defined: Array) -> list[Array]:
-    """The sums whose ratio is the mean of one value per step. A step weighs as much as its average row."""
-    weight = defined * rows.mass / rows.steps.sizes
-    return [weight, np.where(defined, values, 0) * weight]
-
-
-def ic(rows: Rows) -> list[Array]:
+def ic(rows: Batch) -> list[Array]:
     mass, y_mean, p_mean, yy, pp, yp = co_moments(rows)
     defined = _varies(yy, y_mean, mass) & _varies(pp, p_mean, mass)
-    return per_step(rows, yp / np.sqrt(yy) / np.sqrt(pp), defined)
+    return rows.per_step(yp / np.sqrt(yy) / np.sqrt(pp), defined)
 
 
-def r2_moments(rows: Rows) -> list[Array]:
+def r2_moments(rows: Batch) -> list[Array]:
     mean, y = _centre(rows, rows.y)
     return [*squared_error(rows), mean, rows.total(y * y)]
 
@@ -79,12 +75,12 @@ def r2(totals: list[Array]) -> Array:
     return np.asarray(1 - errors / (yy - y * y / mass))
 
 
-def returns(rows: Rows) -> list[Array]:
+def returns(rows: Batch) -> list[Array]:
     """Each step's weight and its return, the mean of position times outcome."""
     return step_means(rows, rows.y * rows.prediction)
 
 
-def step_means(rows: Rows, values: Array | None = None) -> list[Array]:
+def step_means(rows: Batch, values: Array | None = None) -> list[Array]:
     """Each step's weight and the mean of its values, which by default are those in place of predictions."""
     mass = rows.mass
     total = rows.net(rows.prediction if values is None else values)
@@ -99,6 +95,7 @@ def pool_returns(terms: list[Array]) -> list[Array]:
 
 
 def sharpe(totals: list[Array]) -> Array:
-    mean, square = totals[1] / totals[0], totals[2] / totals[0]
+    mean = totals[1] / totals[0]
+    square = totals[2] / totals[0]
     variance = square - mean**2
     return np.where(variance.real > 1e-13 * square.real, mean / np.sqrt(variance), np.nan)

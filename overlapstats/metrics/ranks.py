@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from overlapstats.labels.steps import Steps
-from overlapstats.metrics.base import Rows
+from overlapstats.metrics.batch import Batch
 from overlapstats.metrics.classes import scored_classes
-from overlapstats.metrics.moments import per_step
 from overlapstats.support.inputs import Array
 
 
@@ -26,16 +25,18 @@ class _Ranking:
         return result
 
 
-def _shares(rows: Rows) -> Array:
+def _shares(rows: Batch) -> Array:
     weights = np.ones(rows.steps.n_rows) if rows.weights is None else rows.weights[0]
     return np.asarray(weights / weights.sum())
 
 
 def _auc(ranking: _Ranking, is_positive: Array, share: Array) -> tuple[Array, Array]:
     """Each row's AUC plus its influence value, from DeLong's placements; and its rank."""
-    positive, negative = share * is_positive, share * ~is_positive
+    positive = share * is_positive
+    negative = share * ~is_positive
     below = ranking.below(negative), ranking.below(positive)
-    beats, beaten = below[0] / negative.sum(), 1 - below[1] / positive.sum()
+    beats = below[0] / negative.sum()
+    beaten = 1 - below[1] / positive.sum()
     value = positive @ beats / positive.sum()
     influence = np.where(is_positive, (beats - value) / positive.sum(), (beaten - value) / negative.sum())
     return value + influence, below[0] + below[1]
@@ -43,12 +44,15 @@ def _auc(ranking: _Ranking, is_positive: Array, share: Array) -> tuple[Array, Ar
 
 def _average_precision(ranking: _Ranking, is_positive: Array, share: Array) -> tuple[Array, Array]:
     """Each row's average precision plus its influence value, with its effect on the precision at lower cut-offs."""
-    positive, ties = share * is_positive, ranking.ties
-    hits, rows = ties.sum(positive[ranking.order]), ties.sum(share[ranking.order])
+    positive = share * is_positive
+    ties = ranking.ties
+    hits = ties.sum(positive[ranking.order])
+    rows = ties.sum(share[ranking.order])
     above = np.maximum(rows[::-1].cumsum()[::-1], 1e-300)
     precision = hits[::-1].cumsum()[::-1] / above
     value = hits @ precision / hits.sum()
-    if_hit, always = precision - value + (hits / above).cumsum(), -(hits * precision / above).cumsum()
+    if_hit = precision - value + (hits / above).cumsum()
+    always = -(hits * precision / above).cumsum()
     scores = np.empty(len(share))
     scores[ranking.order] = (
         value + (is_positive[ranking.order] * ties.to_rows(if_hit) + ties.to_rows(always)) / hits.sum()
@@ -57,10 +61,12 @@ def _average_precision(ranking: _Ranking, is_positive: Array, share: Array) -> t
 
 
 def _against_the_rest(
-    rows: Rows, name: str, of_class: Callable[[_Ranking, Array, Array], tuple[Array, Array]]
+    rows: Batch, name: str, of_class: Callable[[_Ranking, Array, Array], tuple[Array, Array]]
 ) -> list[Array]:
     """A metric of two classes, or its mean over several, each against the rest. The last sums serve `mean_ranks`."""
-    y, share, classes = rows.y[0], _shares(rows), scored_classes(rows)
+    y = rows.y[0]
+    share = _shares(rows)
+    classes = scored_classes(rows)
     forecasts = rows.prediction[..., None] if rows.prediction.ndim == 2 else rows.prediction[..., -len(classes) :]
     if forecasts.shape[2] != len(classes):
         raise ValueError(
@@ -77,29 +83,33 @@ def _against_the_rest(
     return [*rows.average(scores), rows.total(ranks), rows.total(outcome)]
 
 
-def auc(rows: Rows) -> list[Array]:
+def auc(rows: Batch) -> list[Array]:
     return _against_the_rest(rows, "auc", _auc)
 
 
-def average_precision(rows: Rows) -> list[Array]:
+def average_precision(rows: Batch) -> list[Array]:
     return _against_the_rest(rows, "average_precision", _average_precision)
 
 
-def spearman(rows: Rows) -> list[Array]:
+def spearman(rows: Batch) -> list[Array]:
     """Each row's score is the correlation plus its influence value, including its effect on others' ranks."""
-    share, y_ranking = _shares(rows), _Ranking(rows.y[0])
+    share = _shares(rows)
+    y_ranking = _Ranking(rows.y[0])
     a = y_ranking.below(share) - 0.5
     scores, ranks = np.zeros((2, *rows.prediction.shape))
     for prediction, out, rank in zip(rows.prediction, scores, ranks, strict=True):
         ranking = _Ranking(prediction)
         b = ranking.below(share) - 0.5
-        aa, bb = share @ a**2, share @ b**2
+        aa = share @ a**2
+        bb = share @ b**2
         if min(aa, bb) < 1e-18:
             out[:] = np.nan
             continue
         scale = np.sqrt(aa * bb)
-        value, rank[:] = share @ (a * b) / scale, b / scale
-        by_a, by_b = b / scale - value * a / aa, a / scale - value * b / bb
+        value = share @ (a * b) / scale
+        rank[:] = b / scale
+        by_a = b / scale - value * a / aa
+        by_b = a / scale - value * b / bb
         influence = (a * by_a + b * by_b) / 2 - y_ranking.below(share * by_a) - ranking.below(share * by_b)
         out[:] = value + influence - share @ influence
     return [*rows.average(scores), rows.total(ranks), rows.total(a[None])]
@@ -114,11 +124,13 @@ def _batches(steps: Steps) -> Iterator[tuple[Array, Array | slice, Array | None]
     """Cache-sized batches of steps of like size: the steps, their rows, and which cells of the table those fill."""
     assert steps.first is not None
     order = np.argsort(-steps.sizes, kind="stable")
-    sizes, done = steps.sizes[order], 0
+    sizes = steps.sizes[order]
+    done = 0
     while done < len(order) and (width := sizes[done]) > 1:
         batch = order[done : done + max(2**15 // width, 1)]
         done += len(batch)
-        first, cells = steps.first[batch], np.arange(width)
+        first = steps.first[batch]
+        cells = np.arange(width)
         filled = None if sizes[done - 1] == width else cells < steps.sizes[batch, None]
         if filled is None and first[-1] - first[0] == width * (len(batch) - 1):
             yield batch, slice(first[0], first[-1] + width), None
@@ -153,7 +165,8 @@ def _sort(table: Array) -> tuple[Array, Array]:
     tied = keys[:, 1:] == keys[:, :-1]
     if tied.any():
         ordered = table.take(order)
-        if (unsorted := (ordered[:, 1:] < ordered[:, :-1]).any(axis=1)).any():  # they differed only in those bits
+        unsorted = (ordered[:, 1:] < ordered[:, :-1]).any(axis=1)
+        if unsorted.any():  # they differed only in those bits
             order[unsorted] = table[unsorted].argsort(axis=1) + offsets[unsorted]
             ordered = table.take(order)
         tied = ordered[:, 1:] == ordered[:, :-1]
@@ -178,7 +191,7 @@ def _ranks(values: Array, sizes: Array, filled: Array | None) -> Array:
     return result.reshape(order.shape)
 
 
-def rank_ic(rows: Rows) -> list[Array]:
+def rank_ic(rows: Batch) -> list[Array]:
     """Spearman's correlation within each step. Weights enter the correlation, not the ranks."""
     values = np.full((len(rows.prediction), len(rows.steps.sizes)), np.nan)
     for batch, taken, filled in _batches(rows.steps) if rows.steps.first is not None else ():
@@ -189,16 +202,16 @@ def rank_ic(rows: Rows) -> list[Array]:
         for prediction, out in zip(rows.prediction, values, strict=True):
             b = _weigh(_ranks(prediction[taken], sizes, filled), root)
             out[batch] = np.vecdot(a, b) / np.sqrt(aa * np.vecdot(b, b))
-    return per_step(rows, values, np.isfinite(values))
+    return rows.per_step(values, np.isfinite(values))
 
 
-def rank_ic_by_step(rows: Rows) -> list[Array]:
+def rank_ic_by_step(rows: Batch) -> list[Array]:
     """Each step's weight and its rank IC."""
     weight, weighted = rank_ic(rows)
     return [weight, weighted / np.where(weight > 0, weight, 1)]
 
 
-def spread(rows: Rows, groups: int) -> list[Array]:
+def spread(rows: Batch, groups: int) -> list[Array]:
     """Within each step, the mean outcome of the top group of predictions less that of the bottom one.
 
     The groups are those of `pandas.qcut`. Tied predictions stay together, in the group of their mean rank.
@@ -213,10 +226,11 @@ def spread(rows: Rows, groups: int) -> list[Array]:
         edge = ((sizes - 1) * (0.5 - 1 / groups))[:, None]
         for prediction, out in zip(rows.prediction, values, strict=True):
             ranks = _ranks(prediction[taken], sizes, filled)
-            top, bottom = weights * (ranks > edge + 1e-9), weights * (ranks <= 1e-9 - edge)
+            top = weights * (ranks > edge + 1e-9)
+            bottom = weights * (ranks <= 1e-9 - edge)
             gap = np.vecdot(top, y) / top.sum(axis=1) - np.vecdot(bottom, y) / bottom.sum(axis=1)
             out[batch] = np.where(sizes >= groups, gap, np.nan)
-    return per_step(rows, values, np.isfinite(values))
+    return rows.per_step(values, np.isfinite(values))
 
 
 def _weigh(ranks: Array, root: Array | None) -> Array:

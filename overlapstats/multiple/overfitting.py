@@ -1,24 +1,27 @@
 """How much of the best backtest is selection."""
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 from scipy import special
 
-from overlapstats.inference.align import Aligned
-from overlapstats.inference.data import prepare
-from overlapstats.inference.engine import estimate_rows, gather, solve
-from overlapstats.inference.estimate import Estimate
-from overlapstats.inference.influence import linearise
-from overlapstats.inference.question import Question
+from overlapstats.engine.fit import solve
+from overlapstats.engine.linearise import linearise
+from overlapstats.engine.question import Quantity, Question
+from overlapstats.engine.reduce import solve_rows
+from overlapstats.engine.solution import Solution
+from overlapstats.estimates.estimate import Estimate
+from overlapstats.joint.align import Aligned
 from overlapstats.labels import Labels
-from overlapstats.labels.steps import Steps
-from overlapstats.metrics import METRICS, of_scores
+from overlapstats.labels.clock import Size
+from overlapstats.labels.steps import Overlap, Steps
 from overlapstats.multiple.candidates import read_losses, refuse_walks
-from overlapstats.support.inputs import Array, whole
+from overlapstats.rows.rows import prepare
+from overlapstats.scoring.returns import SHARPE
+from overlapstats.support.inputs import Array, Table, whole
 from overlapstats.support.output import plain
 
 
@@ -26,7 +29,7 @@ from overlapstats.support.output import plain
 class DeflatedSharpe:
     """The best trial's Sharpe ratio, against the best that `n_trials` without skill would show."""
 
-    name: Any
+    name: Hashable
     sharpe: float
     standard_error: float
     expected_maximum: float
@@ -42,38 +45,37 @@ class DeflatedSharpe:
         )
 
 
-_SHARPE = Question(of_scores(METRICS["sharpe"]), alternative="greater")
+_IS_POSITIVE = Question(Quantity.of(SHARPE), alternative="greater")
 
 
-def _of_means(means: Estimate) -> Estimate:
-    """The Sharpe ratios of the returns per step that an estimate of their means holds."""
-    parts = []
-    for positions, block, rows in means.blocks():
-        linear, names = block.linear.take(rows), means.entries.name[positions]
-        if linear.weights is not None or (means.entries.n[positions] % linear.overlap.n).any():
+def _of_means(means: Solution) -> Solution:
+    """The Sharpe ratios of the returns per step that a solution of their means holds."""
+    fits = []
+    for _, fit, rows in means.members():
+        returns = fit.influence.take(rows)
+        n = returns.overlap.n
+        if returns.weights is not None or (returns.entries.n % n).any():
             raise ValueError(
-                f"The mean of {names[0]!r} is of an unbalanced panel, so it does not hold each step's return. "
-                "Pass the returns, or an estimate of their Sharpe ratios."
+                f"The mean of {returns.entries.name[0]!r} is of an unbalanced panel, so it does not hold each step's "
+                "return. Pass the returns, or an estimate of their Sharpe ratios."
             )
-        terms = [np.ones((1, linear.overlap.n)), linear.scores]
-        with np.errstate(invalid="ignore", divide="ignore"):
-            ratios = linearise(_SHARPE, [terms], False, linear.overlap)
-        parts += solve(_SHARPE, ratios, name=names, position=positions)
-    return gather(_SHARPE, parts)
+        sums = [np.ones((1, n)), returns.scores]
+        fits.append(solve(linearise(SHARPE, _IS_POSITIVE, returns.entries, [sums], returns.overlap)))
+    return Solution.of(fits)
 
 
-def _period(best: Estimate) -> str:
+def _period(best: Solution) -> str:
     """What the Sharpe ratio is per."""
-    if best.question.periods_per_year:
+    if best.question.quantity.periods_per_year:
         return "year"
-    length = float(np.mean(best.entries.block[0].linear.overlap.length))
+    length = float(np.mean(best.influence_at().overlap.length))
     return "step" if length == 1 else f"label of {length:.3g} steps"
 
 
 def deflated_sharpe(
-    returns: Any,
+    returns: Table | Estimate,
     *,
-    horizon: Any = None,
+    horizon: Size | None = None,
     labels: Labels | None = None,
     n_trials: int | None = None,
     nan_policy: str = "raise",
@@ -87,9 +89,9 @@ def deflated_sharpe(
     Args:
         returns: Per-row returns, one column per trial; or an `Estimate` of their means or Sharpe ratios.
         n_trials: The size of the family, if it holds trials without returns.
-        horizon: As in `mean`.
-        labels: As in `mean`.
-        nan_policy: As in `mean`.
+        horizon: Each label's length, in steps or as a timedelta. Times come from a pandas date index.
+        labels: In place of `horizon`, for panels and labels of varying length.
+        nan_policy: "omit" leaves out rows with missing values, and counts them. "raise" refuses them.
 
     Returns:
         A result whose `probability` is the deflated Sharpe ratio.
@@ -105,22 +107,28 @@ def deflated_sharpe(
     if isinstance(returns, Estimate):
         found = read_losses(returns, None, horizon, labels, True, nan_policy)
     else:
-        found = estimate_rows(_SHARPE, prepare({"prediction": returns}, horizon, labels, nan_policy, "returns"))
-    metric, count = found.question.metric, len(found.entries)
-    if metric.key not in ("mean", "sharpe"):
-        raise ValueError(f"returns must be returns or their Sharpe ratios; got an estimate of {metric.name}.")
-    n_trials = count if n_trials is None else whole("n_trials", n_trials, count)
-    found = _of_means(found.take(found.has_series)) if metric.key == "mean" and found.has_series.any() else found
-    if not (usable := found.entries.value[found.entries.answered]).size or found.question.metric.key != "sharpe":
-        raise ValueError(f"No trial has a Sharpe ratio with an error. {found.entries.problem[0] or ''}")
-    best = found.take([int(np.where(found.entries.answered, found.entries.value, -np.inf).argmax())], single=True)
-    spread = float(np.std(usable, ddof=1)) if len(usable) > 1 else 0.0
-    unseen = 1 - len(usable) / n_trials
-    spread = math.sqrt((1 - unseen) * spread**2 + unseen * max(spread, best.standard_error) ** 2)
+        found = solve_rows(
+            SHARPE, _IS_POSITIVE, prepare({"prediction": returns}, "returns", horizon, labels, nan_policy)
+        )
+    quantity = found.question.quantity
+    if quantity.key not in ("mean", "sharpe"):
+        raise ValueError(f"returns must be returns or their Sharpe ratios; got an estimate of {quantity.name}.")
+    n_trials = len(found) if n_trials is None else whole("n_trials", n_trials, len(found))
+    if quantity.key == "mean" and found.has_series.any():
+        found = _of_means(found.take(found.has_series))
+    if not found.figures.answered.any() or found.question.quantity.key != "sharpe":
+        raise ValueError(f"No trial has a Sharpe ratio with an error. {found.figures.problem[0] or ''}")
+    found = found.take(found.figures.answered)
+    ratios = found.figures.value
+    best = found.take([int(ratios.argmax())])
+    error = best.figures.standard_error.item()
+    spread = float(np.std(ratios, ddof=1)) if len(ratios) > 1 else 0.0
+    unseen = 1 - len(ratios) / n_trials
+    spread = math.sqrt((1 - unseen) * spread**2 + unseen * max(spread, error) ** 2)
     quantiles = -special.ndtri([1 / n_trials, 1 / (n_trials * math.e)])
     expected = spread * float(quantiles @ [1 - np.euler_gamma, np.euler_gamma]) if n_trials > 1 else 0.0
-    chance = float(special.stdtr(best.df, (best.value - expected) / best.standard_error))
-    return DeflatedSharpe(best.names[0], best.value, best.standard_error, expected, chance, n_trials, _period(best))
+    chance = float(special.stdtr(best.figures.df[0], (ratios.max() - expected) / error))
+    return DeflatedSharpe(best.names[0], float(ratios.max()), error, expected, chance, n_trials, _period(best))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -139,10 +147,35 @@ class Overfitting:
         )
 
 
+def _winners_ranks(series: Array, overlap: Overlap, count: int) -> Array:
+    """For each choice of half the blocks: the rank, on them, of the model that is best on the purged rest."""
+    starts = overlap.starts
+    stops = starts + overlap.length
+    first = np.arange(count) * overlap.n // count
+    last_stops = np.maximum.reduceat(stops, first)
+    # Bit b of `touched` is set if a step's label overlaps block b. Steps with the same bits are purged together.
+    touched = ((stops[:, None] > starts[first]) & (starts[:, None] < last_stops)) @ (1 << np.arange(count))
+    runs = Steps.of(touched)
+    run_sums = runs.sum(series).T
+    block_sums = Steps(overlap.n, first).sum(series).T
+    choices = np.array(list(combinations(range(count), count // 2)))
+    ranks = []
+    for outside in np.array_split(choices, math.ceil(len(choices) * (len(series) + len(run_sums)) / 2**18)):
+        inside = runs.leading(touched) & (1 << outside).sum(axis=1, keepdims=True) == 0
+        if not inside.any(axis=1).all():
+            raise ValueError(
+                f"{count} blocks of {overlap.n:,} steps leave nothing after purging. Use fewer, or more data."
+            )
+        scores = (outside[:, :, None] == np.arange(count)).sum(axis=1) @ block_sums
+        winner = np.take_along_axis(scores, (inside @ run_sums).argmax(axis=1, keepdims=True), axis=1)
+        ranks.append(((scores < winner).sum(axis=1) + (scores <= winner).sum(axis=1) + 1) / 2 / (len(series) + 1))
+    return np.concatenate(ranks)
+
+
 def overfitting_probability(
-    losses: Any,
+    losses: Table | Estimate,
     *,
-    horizon: Any = None,
+    horizon: Size | None = None,
     labels: Labels | None = None,
     higher_is_better: bool | None = None,
     nan_policy: str = "raise",
@@ -153,12 +186,12 @@ def overfitting_probability(
     In-sample steps whose labels overlap an out-of-sample block are purged. A rank at the median counts half.
 
     Args:
-        losses: As in `confidence_set`.
+        losses: Per-row losses, one column per model; or an `Estimate` of many models, which has its own direction.
         n_blocks: An even number up to 20. By default up to 16, each at least four labels long.
-        horizon: As in `mean`.
-        labels: As in `mean`.
-        higher_is_better: As in `confidence_set`.
-        nan_policy: As in `mean`.
+        horizon: Each label's length, in steps or as a timedelta. Times come from a pandas date index.
+        labels: In place of `horizon`, for panels and labels of varying length.
+        higher_is_better: True if the columns are scores, not losses.
+        nan_policy: "omit" leaves out rows with missing values, and counts them. "raise" refuses them.
 
     Returns:
         A result with that `probability`.
@@ -175,30 +208,12 @@ def overfitting_probability(
     refuse_walks(found)
     aligned = Aligned([found])
     overlap = aligned.overlap
-    series = (aligned.series() + found.value[:, None]) * found.question.sign
-    starts, stops = overlap.starts, overlap.starts + overlap.length
+    series = (aligned.series() + found.figures.value[:, None]) * found.question.sign
     fitting = int(min(max(overlap.n / overlap.horizon / 8, 2), 8)) * 2
     count = fitting if n_blocks is None else whole("n_blocks", n_blocks, 2, 20)
     if count % 2 or len(series) < 2 or count > overlap.n:
         raise ValueError(
             f"This needs an even n_blocks, within the steps, and two models; got {count} and {len(series)}."
         )
-    first = np.arange(count) * overlap.n // count
-    blocks = Steps(overlap.n, first)
-    # Bit b of `touched` is set if a step's label overlaps block b. Steps with the same bits are purged together.
-    last_stops = np.maximum.reduceat(stops, first)
-    touched = sum(((stops > starts[first[b]]) & (starts < last_stops[b])).astype(np.int64) << b for b in range(count))
-    runs = Steps.of(np.asarray(touched))
-    outside = np.array(list(combinations(range(count), count // 2)))
-    run_sums, block_sums, ranks = runs.sum(series).T, blocks.sum(series).T, []
-    for part in np.array_split(outside, math.ceil(len(outside) * (len(series) + len(run_sums)) / 2**18)):
-        inside = runs.leading(np.asarray(touched)) & (1 << part).sum(axis=1, keepdims=True) == 0
-        if not inside.any(axis=1).all():
-            raise ValueError(
-                f"{count} blocks of {overlap.n:,} steps leave nothing after purging. Use fewer, or more data."
-            )
-        scores = (part[:, :, None] == np.arange(count)).sum(axis=1) @ block_sums
-        winner = np.take_along_axis(scores, (inside @ run_sums).argmax(axis=1, keepdims=True), axis=1)
-        ranks.append(((scores < winner).sum(axis=1) + (scores <= winner).sum(axis=1) + 1) / 2 / (len(series) + 1))
-    rank = np.concatenate(ranks)
-    return Overfitting(float(np.mean((rank < 0.5) + (rank == 0.5) / 2)), rank, count, len(series))
+    ranks = _winners_ranks(series, overlap, count)
+    return Overfitting(float(np.mean((ranks < 0.5) + (ranks == 0.5) / 2)), ranks, count, len(series))

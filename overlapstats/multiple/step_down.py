@@ -1,17 +1,18 @@
 """Which models beat a baseline, allowing for the search among them."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from overlapstats.inference.estimate import Estimate
-from overlapstats.inference.question import Question
+from overlapstats.engine.question import Question
+from overlapstats.estimates.estimate import Estimate
+from overlapstats.joint.family import Joint, agreeing_levels
+from overlapstats.labels.clock import Size
 from overlapstats.labels.labels import Labels
 from overlapstats.multiple.candidates import read_losses
-from overlapstats.multiple.joint import Joint, agreeing_levels
-from overlapstats.support.inputs import Array, probability, whole
+from overlapstats.support.inputs import Array, Column, Seed, Table, probability, whole
 from overlapstats.support.output import digits, p_text, text_table
 
 _COLUMN = {"difference": "minus baseline", "ratio": "over baseline"}
@@ -28,14 +29,14 @@ class StepDown:
         adjusted_pvalues: For "this model beats the baseline"; NaN where no test is possible.
     """
 
-    names: list[Any]
+    names: list[Hashable]
     value: Array
     low: Array
     high: Array
     adjusted_pvalues: Array
     confidence_level: float
     n_trials: int
-    question: Question
+    _question: Question
 
     @property
     def pvalue(self) -> float:
@@ -47,7 +48,7 @@ class StepDown:
         """Which models beat the baseline at `confidence_level`."""
         return self.adjusted_pvalues <= 1 - self.confidence_level
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> pd.DataFrame:
         limits = {"value": self.value, "low": self.low, "high": self.high}
         return pd.DataFrame(
             {"model": self.names, **limits, "adjusted_pvalue": self.adjusted_pvalues, "rejected": self.rejected}
@@ -55,39 +56,39 @@ class StepDown:
 
     def __repr__(self) -> str:
         rows = []
-        limits = self.low if self.question.higher_is_better else self.high
+        limits = self.low if self._question.sign > 0 else self.high
         for i in np.argsort(self.adjusted_pvalues, kind="stable")[:20]:
             value, limit = digits([self.value[i], limits[i]], abs(self.value[i] - limits[i]) / 2)
             adjusted = p_text(self.adjusted_pvalues[i], "") or "no test"
             rows.append(
                 {
                     "model": self.names[i],
-                    _COLUMN.get(self.question.against, "value"): value,
-                    "at least" if self.question.higher_is_better else "at most": limit,
+                    _COLUMN.get(self._question.quantity.against, "value"): value,
+                    "at least" if self._question.sign > 0 else "at most": limit,
                     "adjusted p": adjusted,
                 }
             )
-        rival = "the baseline" if self.question.paired else "no skill"
+        rival = "the baseline" if self._question.paired else "no skill"
         return (
             f"{self.rejected.sum():,} of {self.n_trials:,} trials beat {rival} at a family-wise error of "
             f"{1 - self.confidence_level:.3g} (one-sided step-down; that any does: {p_text(self.pvalue)})\n"
-            f"{text_table(rows)}\n{'higher' if self.question.higher_is_better else 'lower'} is better; "
+            f"{text_table(rows)}\n{'higher' if self._question.sign > 0 else 'lower'} is better; "
             "the limits hold for all trials at once"
         )
 
 
 def step_down(
-    losses: Any,
-    baseline: Any = None,
+    losses: Table | Estimate,
+    baseline: Column | float | str | None = None,
     *,
-    horizon: Any = None,
+    horizon: Size | None = None,
     labels: Labels | None = None,
     higher_is_better: bool | None = None,
     nan_policy: str = "raise",
     confidence_level: float = 0.95,
     n_trials: int | None = None,
     n_resamples: int = 1999,
-    rng: Any = 0,
+    rng: Seed = 0,
 ) -> StepDown:
     """Romano and Wolf's step-down test that each model beats the baseline, using the dependence between models.
 
@@ -97,9 +98,9 @@ def step_down(
         baseline: The baseline's per-row losses, its column's name, or one number.
         higher_is_better: True if the columns are scores, not losses.
         n_trials: The size of the family, if it holds trials without scores. Each counts as by Bonferroni.
-        horizon: As in `mean`.
-        labels: As in `mean`.
-        nan_policy: As in `mean`.
+        horizon: Each label's length, in steps or as a timedelta. Times come from a pandas date index.
+        labels: In place of `horizon`, for panels and labels of varying length.
+        nan_policy: "omit" leaves out rows with missing values, and counts them. "raise" refuses them.
         confidence_level: One less the chance of any false finding.
         n_resamples: The number of random rotations.
         rng: A seed or a NumPy generator.
@@ -117,16 +118,14 @@ def step_down(
         array([False, False,  True])
     """
     alpha = 1 - probability("confidence_level", confidence_level)
-    if not (losses.question.tested if isinstance(losses, Estimate) else baseline is not None):
-        raise ValueError("step_down needs per-row losses with a baseline, or the Estimate that compare returns.")
     found = read_losses(losses, baseline, horizon, labels, higher_is_better, nan_policy)
-    count = len(found.entries)
-    n_trials = count if n_trials is None else whole("n_trials", n_trials, count)
-    alternative = "greater" if found.question.higher_is_better else "less"
+    if not (found.is_tested if isinstance(losses, Estimate) else baseline is not None):
+        raise ValueError("step_down needs per-row losses with a baseline, or the Estimate that compare returns.")
+    n_trials = len(found) if n_trials is None else whole("n_trials", n_trials, len(found))
+    alternative = "greater" if found.question.sign > 0 else "less"
     joint = Joint([found], alternative, n_trials, n_resamples, rng)
     if np.isnan(joint.raw).all():
-        problem = (found.excess or found).entries.problem[0]
-        raise ValueError(f"No model can be tested against the baseline. {problem}")
+        raise ValueError(f"No model can be tested against the baseline. {found.tested_by.figures.problem[0]}")
     adjusted = joint.adjusted()
     low, high = found.limits(agreeing_levels(alpha, joint.multiplicities(alpha), joint.raw, adjusted), alternative)
-    return StepDown(found.names, found.entries.value, low, high, adjusted, confidence_level, n_trials, found.question)
+    return StepDown(found.names, found.figures.value, low, high, adjusted, confidence_level, n_trials, found.question)

@@ -2,67 +2,129 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
-from overlapstats.inference.align import Aligned
-from overlapstats.inference.estimate import Estimate
-from overlapstats.multiple.candidates import directed
-from overlapstats.multiple.joint import Joint, agreeing_levels
-from overlapstats.multiple.rotation import Noise, draws_of, unit_rows
+from overlapstats.engine.solution import Solution
+from overlapstats.estimates.estimate import Estimate, solution_of
+from overlapstats.joint.align import Aligned
+from overlapstats.joint.family import Joint, agreeing_levels
+from overlapstats.joint.rotation import Noise, draws_of, unit_rows
 from overlapstats.support.inputs import Array, whole
 
 _DRAWS = 2000  # the luck then has a Monte Carlo error of about 0.03 standard errors
 
 
-@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Winner(Estimate):
-    """An `Estimate` of the chosen model, less the luck of being chosen. Its p-value is adjusted for all the trials.
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """The best of `n_trials`, with its adjusted p-value and luck. Joint limits divide alpha by `multiplicity`."""
+
+    raw: Solution
+    n_trials: int
+    pvalue: Array
+    luck: float
+    multiplicity: Array
+
+    @property
+    def independent(self) -> Array:
+        return self.raw.independent
+
+    def limits(self, alpha: float, alternative: str = "two-sided") -> Array:
+        """The limit that holds for all the trials at once on the worse side and toward the null; else the plain one."""
+        raw = self.raw
+        joint_level = alpha / self.multiplicity
+        if alternative == raw.question.alternative:
+            joint_level = agreeing_levels(alpha, self.multiplicity, raw.figures.pvalue, self.pvalue)
+        is_worse_side = np.array([[raw.question.sign > 0], [raw.question.sign < 0]])
+        faces_null = np.array([raw.figures.null < raw.figures.value, raw.figures.null > raw.figures.value])
+        return np.where(
+            is_worse_side | faces_null, raw.limits(joint_level, alternative), raw.limits(alpha, alternative)
+        )
+
+    @cached_property
+    def corrected(self) -> Solution:
+        """The raw solution with the figures that allow for the choice. It is only for showing."""
+        question = self.raw.question
+        raw_value = self.raw.figures.value
+        low, high = self.limits(question.alpha, question.alternative)
+        value = np.clip(raw_value - question.sign * self.luck, low, high)
+        figures = replace(self.raw.figures, value=value, low=low, high=high, pvalue=self.pvalue)
+        better = "higher" if question.sign > 0 else "lower"
+        note = f"the best of {self.n_trials:,} ({better} is better), allowing for that choice"
+        notes = (f"{note}; its raw value is {raw_value[0]:.4g}", *question.notes)
+        found = replace(self.raw, question=replace(question, notes=notes), figures=figures)
+        vars(found)["better"] = self.raw.better  # the correction can pass the null, but never makes the baseline better
+        return found
+
+    def future_limits(self, steps: int, alpha: float) -> Array:
+        """Its limits, widened by as much luck as the raw ones are."""
+        raw = self.raw
+        value = self.corrected.figures.value
+        ahead = raw.future_limits(steps, alpha) - raw.figures.value
+        plain = raw.limits(alpha) - raw.figures.value
+        luck = np.sqrt(np.maximum(ahead**2 - plain**2, 0))
+        below, above = np.hypot(luck, self.limits(alpha) - value)
+        return np.array(raw.influence_at().within_bounds(value - below, value + above, "two-sided"))
+
+
+def _field(name: str, meaning: str | None = None) -> Any:
+    return property(lambda self: getattr(self._shown, name), doc=meaning or getattr(Estimate, name).__doc__)
+
+
+class Winner:
+    """The chosen model's figures, less the luck of being chosen.
 
     Attributes:
-        raw: The same model's estimate, with no allowance for the choice.
+        raw: The same model's `Estimate`, with no allowance for the choice.
+        name: The model that scored best.
         n_trials: How many it was chosen from.
     """
 
-    raw: Estimate
-    n_trials: int
-    _multiplicity: float
+    def __init__(self, choice: Choice) -> None:
+        self._choice = choice
+        self._shown = Estimate(choice.corrected, single=True)
+        self.raw = Estimate(choice.raw, single=True)
+        self.name: Hashable = choice.raw.names[0]
+        self.n_trials = choice.n_trials
 
-    @property
-    def name(self) -> Hashable:
-        """The model that scored best."""
-        return self.names[0]
+    value = _field("value", "The raw value, less the luck.")
+    low = _field("low")
+    high = _field("high")
+    pvalue = _field("pvalue", "Adjusted for all the trials.")
+    null = _field("null")
+    standard_error = _field("standard_error")
+    df = _field("df")
+    n = _field("n")
+    flags = _field("flags")
+    better = _field("better")
 
-    @property
-    def better(self) -> Hashable:
-        """In a comparison, the side that scored better, before the allowance for the choice."""
-        name: Hashable = self.raw.better
-        return name
+    def prediction_interval(self, steps: int) -> tuple[float, float]:
+        """The range in which this model's score should fall next, allowing for its having been chosen.
 
-    def limits(self, alpha: float | Array, alternative: str = "two-sided") -> tuple[Array, Array]:
-        """The limit that holds for all the trials at once on the worse side and toward the null; else the plain one."""
-        raw = self.raw
-        level = float(np.ravel(alpha)[0])
-        joint_level = np.array([level / self._multiplicity])
-        if alternative == self.question.alternative:
-            own = raw.pvalues_for(alternative)
-            joint_level = agreeing_levels(level, np.array([self._multiplicity]), own, self.entries.pvalue)
-        joint_low, joint_high = raw.limits(joint_level, alternative)
-        low, high = raw.limits(level, alternative)
-        higher_is_better = self.question.sign > 0
-        return (
-            joint_low if higher_is_better or raw.null < raw.value else low,
-            joint_high if not higher_is_better or raw.null > raw.value else high,
-        )
+        Args:
+            steps: The length of that period.
+        """
+        low, high = self._choice.future_limits(whole("steps", steps), self._choice.raw.question.alpha)
+        return low.item(), high.item()
 
-    def future_limits(self, steps: int, alpha: float) -> tuple[Array, Array]:
-        """This estimate's limits, widened by as much luck as those of the raw one are."""
-        ahead = np.array(self.raw.future_limits(steps, alpha)) - self.raw.value
-        plain = np.array(self.raw.limits(alpha)) - self.raw.value
-        luck = np.sqrt(np.maximum(ahead**2 - plain**2, 0))
-        below, above = np.hypot(luck, np.array(self.limits(alpha)) - self.value)
-        return self.question.within_bounds(self.value - below, self.value + above, "two-sided")
+    def to_frame(self) -> pd.DataFrame:
+        """These figures, as one row."""
+        return self._shown.to_frame()
+
+    def sentence(self) -> str:
+        """These figures, as a sentence for a paper."""
+        return self._shown.sentence()
+
+    def __repr__(self) -> str:
+        return repr(self._shown)
+
+
+def choice_of(found: Winner) -> Choice:
+    return found._choice
 
 
 def _best_unseen(others: Array, count: int, no_skill: float, chances: Array) -> tuple[Array, Array]:
@@ -73,13 +135,13 @@ def _best_unseen(others: Array, count: int, no_skill: float, chances: Array) -> 
     return centre + above_centre, above_centre / variance
 
 
-def _luck(scored: Estimate, best: int, unseen: int) -> float:
+def _luck(scored: Solution, best: int, unseen: int) -> float:
     """Add noise to the scores: how much of it does the best one then have, on average, in its own standard errors?"""
-    entries = scored.entries
+    figures = scored.figures
     sign = scored.question.sign
-    error = entries.standard_error[best]
-    gaps = sign * (entries.value - entries.value[best]) / error
-    sizes = entries.standard_error / error
+    error = figures.standard_error[best]
+    gaps = sign * (figures.value - figures.value[best]) / error
+    sizes = figures.standard_error / error
     noise = Noise.of(Aligned([scored]))
     terms = noise.axes(sign * unit_rows(noise.terms), gaps)
     random = np.random.default_rng(0)
@@ -88,7 +150,7 @@ def _luck(scored: Estimate, best: int, unseen: int) -> float:
     top = own
     luck = own
     if unseen:
-        no_skill = np.nan_to_num(sign * (entries.null[best] - entries.value[best]) / error)
+        no_skill = np.nan_to_num(sign * (figures.null[best] - figures.value[best]) / error)
         rival, its_luck = _best_unseen(np.delete(gaps, best), unseen, no_skill, 1 - random.random(_DRAWS))
         luck = np.where(rival > top, its_luck, luck)
         top = np.maximum(rival, top)
@@ -102,38 +164,24 @@ def _luck(scored: Estimate, best: int, unseen: int) -> float:
     return max(float(np.mean(luck - own)), 0)
 
 
-def choose(
-    candidates: Estimate, n_trials: int, adjusted: Array | None = None, higher_is_better: bool | None = None
-) -> Winner:
-    """The winner of some entries. `adjusted` are their p-values, if a larger family sets them."""
-    if higher_is_better is None and candidates.question.metric.key == "mean":
-        higher_is_better = candidates.question.higher_is_better is not False
-    candidates = directed(candidates, higher_is_better)
+def choose(candidates: Solution, n_trials: int, adjusted: Array | None = None) -> Choice:
+    """The best of some entries with a direction. `adjusted` are their p-values, if a larger family sets them."""
     question = candidates.question
-    usable = candidates.has_series & candidates.entries.answered
+    figures = candidates.figures
+    usable = candidates.has_series & figures.answered
     if not usable.any():
-        raise ValueError(f"No model has a score per step and an interval. {candidates.entries.problem[0] or ''}")
-    best = int(np.where(usable, question.sign * candidates.entries.value, -np.inf).argmax())
-    position = np.array([best])
-    raw = candidates.take([best], single=True)
-    joint = Joint([candidates], question.alternative, n_trials)
-    pvalue = (joint.adjusted() if adjusted is None else adjusted)[position]
-    better = "higher" if question.sign > 0 else "lower"
-    note = f"the best of {n_trials:,} ({better} is better), allowing for that choice; its raw value is {raw.value:.4g}"
-    found = Winner(
-        replace(question, notes=(note, *question.notes)),
-        replace(raw.entries, pvalue=pvalue),
-        raw=raw,
-        n_trials=n_trials,
-        _multiplicity=joint.multiplicities(question.alpha)[position].item(),
-    )
-    low, high = found.limits(question.alpha, question.alternative)
-    varies = usable & (candidates.entries.standard_error > 0)
+        raise ValueError(f"No model has a score per step and an interval. {figures.problem[0] or ''}")
+    best = int(np.where(usable, question.sign * figures.value, -np.inf).argmax())
+    varies = candidates.has_error
     luck = 0.0
     if varies[best]:  # a rate of exactly 0 or 1 has no error to measure luck by
-        luck = _luck(candidates.take(varies), int(varies[:best].sum()), n_trials - varies.sum()) * raw.standard_error
-    value = np.clip(raw.value - question.sign * luck, low, high)
-    return replace(found, entries=replace(found.entries, value=value, low=low, high=high))
+        errors = _luck(candidates.take(varies), int(varies[:best].sum()), n_trials - varies.sum())
+        luck = errors * figures.standard_error[best]
+    joint = Joint([candidates], question.alternative, n_trials)
+    pvalues = joint.adjusted() if adjusted is None else adjusted
+    return Choice(
+        candidates.take([best]), n_trials, pvalues[[best]], luck, joint.multiplicities(question.alpha)[[best]]
+    )
 
 
 def winner(estimate: Estimate, *, n_trials: int | None = None, higher_is_better: bool | None = None) -> Winner:
@@ -146,20 +194,19 @@ def winner(estimate: Estimate, *, n_trials: int | None = None, higher_is_better:
     Args:
         estimate: The scores of all the candidates, or their differences from a baseline.
         n_trials: The size of the family, if it holds trials without scores. They are taken to be like the others.
-        higher_is_better: The direction. By default the metric's, and for a plain mean, higher.
+        higher_is_better: The direction, if the estimate has none, as a plain mean has not.
 
     Returns:
-        An `Estimate` of one model, which also has its `name` and its `raw` estimate.
-        Its `prediction_interval` is what to expect of that model next.
+        A `Winner`, with its `name`, its figures and its `raw` estimate.
 
     Examples:
         >>> import overlapstats as ovs
-        >>> found = winner(ovs.mean(np.random.default_rng(0).normal(size=(500, 40)), horizon=1))
+        >>> noise = ovs.mean(np.random.default_rng(0).normal(size=(500, 40)), horizon=1)
+        >>> found = winner(noise, higher_is_better=True)
         >>> round(found.raw.value, 2), abs(found.value) < 0.01
         (0.08, True)
     """
-    if not isinstance(estimate, Estimate):
-        raise ValueError(f"estimate must be the Estimate of all the candidates; got a {type(estimate).__name__}.")
-    count = len(estimate.entries)
-    n_trials = count if n_trials is None else whole("n_trials", n_trials, count)
-    return choose(estimate, n_trials, higher_is_better=higher_is_better)
+    candidates = solution_of(estimate).directed(higher_is_better)
+    return Winner(
+        choose(candidates, len(candidates) if n_trials is None else whole("n_trials", n_trials, len(candidates)))
+    )

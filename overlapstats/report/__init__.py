@@ -1,1 +1,1 @@
-"""All prose, table formats, plots and pages, from results alone. Matplotlib and Jinja2 load on first use."""
+"""Pages and plots, from estimates and plain frames."""

@@ -1,17 +1,20 @@
 """What the plots share: axes, colours, and users' names as literal text."""
 
+from collections.abc import Sequence
 from os.path import commonprefix
 from typing import Any, TypeAlias
 
-from overlapstats.inference import Estimate
+from overlapstats.engine.solution import Solution
 from overlapstats.support.output import plain
 
 Axes: TypeAlias = Any  # Matplotlib's, which is imported only when a plot is drawn
 
-BLUE, ORANGE, GREY = "#0072b2", "#e69f00", "#777777"
+BLUE = "#0072b2"
+ORANGE = "#e69f00"
+GREY = "#777777"
 
 
-def new_axes(ax: Axes, title: str, xlabel: str = "", ylabel: str = "") -> Any:
+def new_axes(ax: Axes, title: str, xlabel: str = "", ylabel: str = "") -> Axes:
     if ax is None:
         import matplotlib.pyplot as plt
 
@@ -22,16 +25,17 @@ def new_axes(ax: Axes, title: str, xlabel: str = "", ylabel: str = "") -> Any:
     return ax
 
 
-def as_text(name: Any, width: int = 36) -> str:
+def as_text(name: object, width: int = 36) -> str:
     """A user's name as literal text, shortened in the middle."""
     text = plain(name)
     text = text if len(text) <= width else f"{text[: width // 2]}…{text[1 - width // 2 :]}"
     return (" " * text.startswith("_") + text).replace("$", r"\$")  # legends hide a leading underscore
 
 
-def distinct_names(names: list[Any], width: int) -> list[str]:
+def distinct_names(names: Sequence[object], width: int) -> list[str]:
     """Several names as text. Long ones that begin alike lose the start and end they share, to stay distinct."""
-    texts, shown = [str(name) for name in names], []
+    texts = [str(name) for name in names]
+    shown = []
     for text in texts:
         alike = {other for other in texts if other[: width // 2] == text[: width // 2] and len(other) > width}
         if len(alike) > 1 and text in alike:
@@ -41,10 +45,10 @@ def distinct_names(names: list[Any], width: int) -> list[str]:
     return shown
 
 
-def quantity_of(estimate: Estimate) -> str:
-    question = estimate.question
-    against = f" {'over' if question.against == 'ratio' else 'minus'} {as_text(estimate.entries.baseline[0], 24)}"
-    return as_text(question.metric.name) + (against if question.paired else "")
+def quantity_of(solution: Solution) -> str:
+    quantity = solution.question.quantity
+    against = f" {'over' if quantity.against == 'ratio' else 'minus'} {as_text(solution.entries.baseline[0], 24)}"
+    return as_text(quantity.name) + (against if solution.question.paired else "")
 
 
 def date_axis(ax: Axes, dated: bool) -> None:

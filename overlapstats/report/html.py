@@ -11,16 +11,19 @@ from importlib import metadata, resources
 from pathlib import Path
 from typing import Any
 
-from overlapstats import __version__
+from overlapstats.report.axes import Axes
 from overlapstats.support.output import cell_text, table_columns, write_text
+from overlapstats.support.version import __version__
+
+Section = list[object]
 
 # Matplotlib's settings are global, so threads that each set and restored them would leave one another's behind.
 _DRAWING = threading.Lock()
 
 
 def figure(
-    plot: Callable[..., Any], subject: Any, *, height: float = 3.0, half: bool = False, **options: Any
-) -> dict[str, Any]:
+    plot: Callable[..., Axes], subject: object, *, height: float = 3.0, half: bool = False, **options: object
+) -> dict[str, object]:
     """Draw one of `plots` as a part of a page."""
     import matplotlib
     from matplotlib.figure import Figure
@@ -29,7 +32,8 @@ def figure(
     with _DRAWING, matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text, with its own fonts
         canvas = Figure((4.8 if half else 9.6, height), layout="constrained")
-        ax, svg = plot(subject, canvas.subplots(), **options), io.BytesIO()
+        ax = plot(subject, canvas.subplots(), **options)
+        svg = io.BytesIO()
         canvas.savefig(svg, format="svg", metadata={"Date": None})
     return {"svg": base64.b64encode(svg.getvalue()).decode(), "alt": ax.get_title("left"), "half": half}
 
@@ -39,7 +43,7 @@ def versions() -> str:
     return f"overlapstats {__version__}, Python {platform.python_version()}, {libraries}."
 
 
-def write_page(path: str | os.PathLike[str], title: str, sections: dict[str, list[Any]]) -> Path:
+def write_page(path: str | os.PathLike[str], title: str, sections: dict[str, Section]) -> Path:
     from jinja2 import Environment
 
     source = resources.files(__package__).joinpath("page.html").read_text("utf-8")

@@ -7,17 +7,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from overlapstats.labels.clock import Size
 from overlapstats.labels.labels import Labels
 from overlapstats.labels.steps import Steps
 from overlapstats.splits.base import folds_of, labels_of_rows
-from overlapstats.support.inputs import Array
+from overlapstats.support.inputs import Array, Column, Table
 from overlapstats.support.output import text_table
 
 REASONS = ("unavailable", "purged", "embargoed", "kept")
 
 
-def _positions(name: str, rows: Any, n: int) -> Array:
+def _positions(name: str, rows: ArrayLike, n: int) -> Array:
     array = np.asarray(rows)
     if array.dtype == bool and array.shape == (n,):
         return np.flatnonzero(array)
@@ -46,8 +48,8 @@ class SplitAudit:
     reaching: Array | None
     forward: bool
 
-    def _counts(self) -> dict[str, Any]:
-        counts: dict[str, Any] = {reason: len(getattr(self, reason)) for reason in REASONS}
+    def _counts(self) -> dict[str, int | None]:
+        counts = {reason: len(getattr(self, reason)) for reason in REASONS}
         return {
             "test": len(self.test),
             **counts,
@@ -63,7 +65,7 @@ class SplitAudit:
         """Raise a ValueError with the verdict unless the split passed."""
         SplitterAudit((self,), [_Summary.of(self)]).raise_for_leaks()
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> pd.DataFrame:
         """One row per training or test row: its position, reason, interval, and the test row that it overlaps."""
         parts = {reason: getattr(self, reason) for reason in (*REASONS, "test")}
         rows = np.concatenate(list(parts.values()))
@@ -104,11 +106,12 @@ class _Folds(Sequence[SplitAudit]):
     """Folds kept as compressed masks in time order, where they are a few runs, and audited again when read."""
 
     def __init__(self, labels: Labels, **options: Any) -> None:
-        self._labels, self.options = labels, options
+        self._labels = labels
+        self.options = options
         self._order = np.argsort(labels.step, kind="stable")
         self._packed: list[bytes] = []
 
-    def add(self, train: Any, test: Any) -> SplitAudit:
+    def add(self, train: ArrayLike, test: ArrayLike) -> SplitAudit:
         masks = np.zeros((2, len(self._labels)), bool)
         for mask, name, rows in zip(masks, ("train", "test"), (train, test), strict=True):
             mask[_positions(name, rows, len(mask))] = True
@@ -148,7 +151,7 @@ class SplitterAudit:
         if not self.passed:
             raise ValueError(repr(self))
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> pd.DataFrame:
         """Every fold's rows, with their reasons."""
         frames = {number: fold.to_frame() for number, fold in enumerate(self.folds)}
         return pd.concat(frames, names=["fold"]).reset_index(0).reset_index(drop=True)
@@ -167,14 +170,15 @@ class SplitterAudit:
             if forward
             else "retrospective design: some training rows follow their test rows, so it is not a live simulation",
         ]
-        if example := next((fold.example for fold in self._summaries if fold.example), None):
+        example = next((fold.example for fold in self._summaries if fold.example), None)
+        if example:
             lines.append(f"for example, training row {example[0]} overlaps test row {example[1]}")
         if self._summaries[0].counts["look back"] is None:
             lines.append("feature look-back was not checked: pass lookback, the longest feature window")
         return "\n".join(lines)
 
 
-def _after_blocks(labels: Labels, rows: Array, test: Array, train: Array, size: Any) -> Array:
+def _after_blocks(labels: Labels, rows: Array, test: Array, train: Array, size: Size) -> Array:
     """Which rows start within `size` of a test block's last end. `test` is in order of start."""
     if not size:
         return np.zeros(len(rows), bool)
@@ -188,7 +192,13 @@ def _after_blocks(labels: Labels, rows: Array, test: Array, train: Array, size: 
 
 
 def audit_split(
-    labels: Labels, train: Any, test: Any, *, embargo: Any = 0, lookback: Any = None, forward: bool = False
+    labels: Labels,
+    train: ArrayLike,
+    test: ArrayLike,
+    *,
+    embargo: Size = 0,
+    lookback: Size | None = None,
+    forward: bool = False,
 ) -> SplitAudit:
     """Sort the candidate training rows by why they may not be used. The first reason that applies counts.
 
@@ -209,7 +219,8 @@ def audit_split(
         (array([ 2,  3,  4,  5,  9, 10, 11, 12]), array([13, 14]), array([0, 1]))
     """
     labels = labels_of_rows(None, labels, None, None)
-    train, test = _positions("train", train, len(labels)), _positions("test", test, len(labels))
+    train = _positions("train", train, len(labels))
+    test = _positions("test", test, len(labels))
     start, end, available = labels.ticks
     if not len(test) or (labels.known is not None and not labels.known[test].all()):
         raise ValueError("test must hold at least one row, and only rows whose label's end is known.")
@@ -225,7 +236,8 @@ def audit_split(
     overlapping = (before >= 0) & (reach[before] > start[rest])
     clear = rest[~overlapping]
     embargoed = _after_blocks(labels, clear, ordered, train, labels.check_size("embargo", embargo, 0))
-    kept, reaching = clear[~embargoed], None
+    kept = clear[~embargoed]
+    reaching = None
     if lookback is not None:
         reaching = kept[_after_blocks(labels, kept, ordered, train, labels.check_size("lookback", lookback, 0))]
     is_forward = bool((start[train] <= start[ordered[0]]).all())
@@ -238,12 +250,12 @@ def audit_split(
 def audit_splitter(
     labels: Labels,
     cv: Any,
-    X: Any = None,
-    y: Any = None,
-    groups: Any = None,
+    X: Table | None = None,
+    y: Column | None = None,
+    groups: Column | None = None,
     *,
-    embargo: Any = 0,
-    lookback: Any = None,
+    embargo: Size = 0,
+    lookback: Size | None = None,
     forward: bool | None = None,
 ) -> SplitterAudit:
     """Audit every fold of any splitter, or of a list of `(train, test)` pairs. See `audit_split`.
@@ -256,8 +268,8 @@ def audit_splitter(
         X: Passed to the splitter.
         y: Passed to the splitter.
         groups: Passed to the splitter.
-        embargo: As in `audit_split`.
-        lookback: As in `audit_split`.
+        embargo: Steps (or a timedelta) after each test block's last end in which no training row may start.
+        lookback: The longest feature window. Kept rows whose features reach into test labels then fail their fold.
         forward: Whether training labels must have been available before the test began.
 
     Returns:

@@ -9,11 +9,11 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from overlapstats.labels.clock import UnreadableTimes, read_times
+from overlapstats.labels.clock import Size, UnreadableTimes, read_times
 from overlapstats.labels.indexes import dates_of
 from overlapstats.labels.labels import Labels, check_overlap_arguments, find_labels
 from overlapstats.support.frames import is_dated
-from overlapstats.support.inputs import Array, distinct, index_of
+from overlapstats.support.inputs import Array, Column, Table, distinct, index_of
 
 MAX_SPLITS = 100_000
 Split = tuple[Array, Array]
@@ -27,7 +27,7 @@ def count_rows(X: Any) -> int:
     return int(X.shape[0]) if hasattr(X, "shape") else len(X)
 
 
-def _select_by_groups(labels: Labels, groups: Any) -> Labels:
+def _select_by_groups(labels: Labels, groups: Column | None) -> Labels:
     ticks, clock = read_times("groups", groups)
     if clock.kind == labels.clock.kind and np.array_equal(ticks, labels.ticks.start):
         # A subset of distinct integer times could not be told from row positions.
@@ -44,12 +44,13 @@ def _select_by_groups(labels: Labels, groups: Any) -> Labels:
     return labels[ticks]
 
 
-def _check_outcomes(labels: Labels, index: Any) -> None:
+def _check_outcomes(labels: Labels, index: pd.Index) -> None:
     """Beside an array of features, an index of `y` in another order means that either it or the labels are wrong."""
     own: Any = labels.index
     dates = dates_of(index, strict=False)
     if dates is not None and labels.clock.dated:
-        own, index = pd.Index(labels.ticks.start), pd.Index(read_times("index", dates)[0])
+        own = pd.Index(labels.ticks.start)
+        index = pd.Index(read_times("index", dates)[0])
     elif not labels.pairs_with(index) or own.nlevels != index.nlevels:
         return
     if len(own) == len(index) and not own.equals(index) and own.isin(index).all() and index.isin(own).all():
@@ -59,7 +60,7 @@ def _check_outcomes(labels: Labels, index: Any) -> None:
         )
 
 
-def overlap_for(cv: Any, horizon: Any, labels: Labels | None) -> tuple[Any, Labels | None]:
+def overlap_for(cv: Any, horizon: Size | None, labels: Labels | None) -> tuple[Any, Labels | None]:
     """The horizon or labels that were given, or else the splitter's."""
     if horizon is None and labels is None:
         return getattr(cv, "horizon", None), getattr(cv, "labels", None)
@@ -72,7 +73,8 @@ def _check_carried_times(labels: Labels, X: Any, groups: Any) -> None:
     """Labels that pair by position, or by an index that was reset, may no longer be those of the rows."""
     if groups is not None and read_times("groups", groups[:1])[1].dated:
         labels.check_times("groups", groups, is_start=True)
-    if (frame := nw.from_native(X, eager_only=True, pass_through=True)) is X:
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if frame is X:
         return
     for name, kind in frame.schema.items():
         is_start = name == labels.name and isinstance(name, str)
@@ -81,7 +83,9 @@ def _check_carried_times(labels: Labels, X: Any, groups: Any) -> None:
                 labels.check_times(f"X's column {name!r}", frame.get_column(name).to_native(), is_start)
 
 
-def labels_of_rows(horizon: Any, labels: Labels | None, X: Any, groups: Any, y: Any = None) -> Labels:
+def labels_of_rows(
+    horizon: Size | None, labels: Labels | None, X: Table | None, groups: Column | None, y: Column | None = None
+) -> Labels:
     """The labels of the rows being split."""
     found = _find_labels(horizon, labels, X, groups, y)
     if labels is not None:
@@ -89,13 +93,14 @@ def labels_of_rows(horizon: Any, labels: Labels | None, X: Any, groups: Any, y: 
     return found
 
 
-def _find_labels(horizon: Any, labels: Labels | None, X: Any, groups: Any, y: Any) -> Labels:
+def _find_labels(horizon: Size | None, labels: Labels | None, X: Table | None, groups: Any, y: Any) -> Labels:
     check_overlap_arguments(horizon, labels)
     if X is None and groups is None:
         if labels is None:
             raise ValueError("X is needed to find the rows' times; got None. Pass X, or use labels=.")
         return labels
-    n_rows, index = count_rows(groups if X is None else X), index_of(X)
+    n_rows = count_rows(groups if X is None else X)
+    index = index_of(X)
     if index is None and groups is None and index_of(y) is not None:
         if labels is None:
             index = y.index
@@ -106,12 +111,14 @@ def _find_labels(horizon: Any, labels: Labels | None, X: Any, groups: Any, y: An
             raise ValueError(f"groups has {len(groups):,} rows but X has {n_rows:,}. Pass one per row.")
         if labels is None:
             # X's own dates know its entities too, so only other dates in groups take their place.
-            dates, (ticks, clock) = dates_of(index, strict=False), read_times("groups", groups)
+            dates = dates_of(index, strict=False)
+            ticks, clock = read_times("groups", groups)
             if dates is None or (clock.dated and not np.array_equal(ticks, read_times("index", dates)[0])):
                 return Labels(groups, horizon=horizon).select(n_rows, index)
         elif not labels.pairs_with(index) or not getattr(labels.index, "is_unique", False):
             return _select_by_groups(labels, groups)
-    if (found := find_labels(horizon, labels, n_rows, index)) is not None:
+    found = find_labels(horizon, labels, n_rows, index)
+    if found is not None:
         return found
     raise NoTimes(
         "horizon= needs each row's time, since a stacked panel would be under-purged, and X has no date index. "
@@ -121,7 +128,9 @@ def _find_labels(horizon: Any, labels: Labels | None, X: Any, groups: Any, y: An
     )
 
 
-def folds_of(cv: Any, labels: Labels, X: Any, y: Any = None, groups: Any = None) -> Iterator[Split]:
+def folds_of(
+    cv: Any, labels: Labels, X: Table | None, y: Column | None = None, groups: Column | None = None
+) -> Iterator[Split]:
     """The folds of any splitter, or of a list of pairs, on rows with these labels, one at a time."""
     if isinstance(cv, Splitter) and cv.horizon is not None:
         pairs = cv._folds(labels.with_horizon(cv.horizon), index_of(X))
@@ -131,13 +140,14 @@ def folds_of(cv: Any, labels: Labels, X: Any, y: Any = None, groups: Any = None)
         pairs = iter(cv)
     else:
         raise ValueError(f"cv must be a splitter, such as WalkForward, or (train, test) pairs; got {cv!r}.")
-    if (first := next(pairs, None)) is None:
+    first = next(pairs, None)
+    if first is None:
         raise ValueError("cv must give at least one fold; got none.")
     yield first
     yield from pairs
 
 
-def _is_subset(index: Any, horizon: int) -> bool:
+def _is_subset(index: pd.Index | None, horizon: int) -> bool:
     """Whether a panel was cut from one with more dates than its labels need. pandas keeps those in its levels."""
     if not isinstance(index, pd.MultiIndex):
         return False
@@ -149,7 +159,7 @@ def _is_subset(index: Any, horizon: int) -> bool:
 class Splitter:
     """A scikit-learn splitter on labels. Rows that share a start always stay together."""
 
-    horizon: Any = field(default=None, kw_only=True)
+    horizon: Size | None = field(default=None, kw_only=True)
     labels: Labels | None = field(default=None, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
@@ -158,7 +168,7 @@ class Splitter:
     def _masks(self, labels: Labels) -> Iterator[tuple[Array, Array]]:
         raise NotImplementedError
 
-    def split(self, X: Any = None, y: Any = None, groups: Any = None) -> Iterator[Split]:
+    def split(self, X: Table | None = None, y: Column | None = None, groups: Column | None = None) -> Iterator[Split]:
         """Yield each fold's training and test row positions.
 
         With `horizon=`, times come from `groups` or from the date index of `X` (or else `y`). With `labels=`,
@@ -166,11 +176,11 @@ class Splitter:
         """
         return self._folds(labels_of_rows(self.horizon, self.labels, X, groups, y), index_of(X))
 
-    def _folds(self, labels: Labels, index: Any) -> Iterator[Split]:
+    def _folds(self, labels: Labels, index: pd.Index | None) -> Iterator[Split]:
         rows = None if labels.known is None else np.flatnonzero(labels.known)
         # An entity whose rows stop may have left, or may return after these rows end. Its last labels could be long.
         unknown = None if self.horizon is None else labels.open_ended()
-        inner = unknown is not None and _is_subset(index, self.horizon)
+        inner = unknown is not None and _is_subset(index, labels.stated_steps or 0)
         for number, masks in enumerate(self._masks(labels if rows is None else labels[rows])):
             train, test = (np.flatnonzero(mask) if rows is None else rows[mask] for mask in masks)
             if unknown is not None and len(train):

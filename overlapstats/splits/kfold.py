@@ -5,19 +5,19 @@ from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache, reduce
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
-from overlapstats.labels.clock import duration
+from overlapstats.labels.clock import Size, duration
 from overlapstats.labels.labels import Labels
 from overlapstats.splits.base import MAX_SPLITS, Splitter
-from overlapstats.support.inputs import Array, distinct, whole
+from overlapstats.support.inputs import Array, Column, Table, distinct, whole
 
 
-def _purged(labels: Labels, n_groups: int, n_test: int, embargo: Any) -> Iterator[tuple[Array, Array]]:
+def _purged(labels: Labels, n_groups: int, n_test: int, embargo: Size) -> Iterator[tuple[Array, Array]]:
     """Cut the steps into runs as `KFold` does, and test each choice of `n_test` runs."""
-    occupied, embargo = distinct(labels.step)[0], labels.check_size("embargo", embargo, 0)
+    occupied = distinct(labels.step)[0]
+    embargo = labels.check_size("embargo", embargo, 0)
     if n_groups > len(occupied):
         raise ValueError(f"Cannot cut {len(occupied):,} steps into {n_groups:,} groups. Use fewer.")
     edges = [part[0] for part in np.array_split(occupied, n_groups)] + [occupied[-1] + 1]
@@ -61,14 +61,14 @@ class PurgedKFold(Splitter):
 
     n_splits: int = 5
     _: KW_ONLY
-    embargo: Any = 0
+    embargo: Size = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.n_splits = whole("n_splits", self.n_splits, 2, MAX_SPLITS)
         self.embargo = duration("embargo", self.embargo, 0)
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+    def get_n_splits(self, X: Table | None = None, y: Column | None = None, groups: Column | None = None) -> int:
         return self.n_splits
 
     def _masks(self, labels: Labels) -> Iterator[tuple[Array, Array]]:
@@ -86,7 +86,7 @@ class CombinatorialPurgedKFold(Splitter):
         n_test_groups: How many of them each fold tests.
         horizon: The labels' length. Give this or `labels`.
         labels: In place of `horizon`, for panels and labels of varying length.
-        embargo: As in `PurgedKFold`.
+        embargo: The steps, or the timedelta, dropped from training after each test block.
 
     References:
         Lopez de Prado (2018). Advances in Financial Machine Learning, chapter 12.
@@ -101,7 +101,7 @@ class CombinatorialPurgedKFold(Splitter):
     n_groups: int = 6
     n_test_groups: int = 2
     _: KW_ONLY
-    embargo: Any = 0
+    embargo: Size = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -113,7 +113,7 @@ class CombinatorialPurgedKFold(Splitter):
                 f"{self.n_test_groups} test groups of {self.n_groups} make more than {MAX_SPLITS:,} splits. Use fewer."
             )
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+    def get_n_splits(self, X: Table | None = None, y: Column | None = None, groups: Column | None = None) -> int:
         return math.comb(self.n_groups, self.n_test_groups)
 
     def paths(self) -> Array:

@@ -1,7 +1,7 @@
 """Find features or predictions that depend on the future."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,7 +11,7 @@ import pandas as pd
 
 from overlapstats.labels.clock import read_times
 from overlapstats.labels.indexes import dates_of
-from overlapstats.support.inputs import Array, index_of, levels_like
+from overlapstats.support.inputs import Array, Seed, index_of, levels_like
 from overlapstats.support.output import plain
 
 
@@ -29,9 +29,9 @@ class LookaheadCheck:
 
     n_deadlines: int
     row: int | None = None
-    column: Any = None
-    time: Any = None
-    deadline: Any = None
+    column: Hashable = None
+    time: pd.Timestamp | int | None = None
+    deadline: pd.Timestamp | int | None = None
     change: str | None = None
 
     @property
@@ -52,7 +52,7 @@ class LookaheadCheck:
         )
 
 
-def _perturb(data: Any, later: Array, fixed: Any, rng: np.random.Generator) -> Any:
+def _perturb(data: Any, later: Array, fixed: str | None, rng: np.random.Generator) -> Any:
     """Rescale later floats, keeping their sign, and shuffle later integers."""
     if not isinstance(data, pd.DataFrame):
         values = np.array(data)
@@ -70,7 +70,8 @@ def _perturb(data: Any, later: Array, fixed: Any, rng: np.random.Generator) -> A
 
 def _outputs(function: Callable[[Any], Any], time: str | None, data: Any) -> Any:
     """The function's output as a frame indexed by row position."""
-    output, index = function(data.copy()), index_of(data)
+    output = function(data.copy())
+    index = index_of(data)
     frame = pd.DataFrame(output.to_pandas() if hasattr(output, "to_pandas") else output)
     if index is not None and index_of(output) is not None and not frame.index.equals(index) and index.is_unique:
         # A grouped window puts its keys in front of the data's own index.
@@ -81,7 +82,8 @@ def _outputs(function: Callable[[Any], Any], time: str | None, data: Any) -> Any
     if len(frame) != len(data):
         raise ValueError(f"function must keep the data's index, or return all {len(data):,} rows; got {len(frame):,}.")
     if time in frame and frame[time].dtype == data[time].dtype:
-        found, given = pd.Index(frame[time]), pd.Index(data[time])
+        found = pd.Index(frame[time])
+        given = pd.Index(data[time])
         if not found.equals(given) and found.sort_values().equals(given.sort_values()):
             raise ValueError("function reorders the rows and keeps no index. Sort data in that order first.")
     return frame.reset_index(drop=True)
@@ -102,11 +104,12 @@ def _deadlines(data: Any, ticks: Array, steps: Array) -> Array:
     return np.array([*sorted(found - {steps[0]}), steps[0]])
 
 
-def _differences(expected: Any, found: Any) -> Array:
+def _differences(expected: pd.DataFrame, found: pd.DataFrame) -> Array:
     found = found if found.columns.equals(expected.columns) else found.reindex(columns=expected.columns)
     changed = np.zeros(expected.shape, bool)
     for position in range(expected.shape[1]):
-        a, b = expected.iloc[:, position], found.iloc[:, position]
+        a = expected.iloc[:, position]
+        b = found.iloc[:, position]
         if a.dtype.kind in "fiub" and b.dtype.kind in "fiub":
             a, b = (each.to_numpy(float, na_value=np.nan) for each in (a, b))
             noise = 1e-10 * np.abs(a[np.isfinite(a)]).max(initial=0)
@@ -117,7 +120,7 @@ def _differences(expected: Any, found: Any) -> Array:
 
 
 def check_lookahead(
-    function: Callable[[Any], Any], data: Any, *, time: Any = None, deadline: Any = None, rng: Any = 0
+    function: Callable[[Any], Any], data: Any, *, time: Any = None, deadline: Any = None, rng: Seed = 0
 ) -> LookaheadCheck:
     """Perturb the data after a deadline, and separately cut it off there: no earlier output may change.
 
@@ -139,11 +142,13 @@ def check_lookahead(
         >>> check_lookahead(lambda x: x - x.mean(), prices).passed, check_lookahead(np.cumsum, prices).passed
         (False, True)
     """
-    if (library := type(data).__module__.partition(".")[0]) == "polars" or hasattr(type(data), "column_names"):
+    library = type(data).__module__.partition(".")[0]
+    if library == "polars" or hasattr(type(data), "column_names"):
         restore = (
             sys.modules[library].from_pandas if library == "polars" else partial(data.from_pandas, preserve_index=False)
         )
-        given, data = function, data.to_pandas()
+        given = function
+        data = data.to_pandas()
         function = lambda frame: given(restore(frame))  # noqa: E731
     data = data if isinstance(data, pd.Series | pd.DataFrame) else np.asarray(data)
     fixed = time if isinstance(time, str) else None
@@ -158,11 +163,14 @@ def check_lookahead(
         deadlines = _deadlines(data, ticks, steps)
     elif not steps[0] <= (deadlines := clock.read("deadline", [deadline]))[0] < ticks.max():
         raise ValueError(f"deadline must leave data on both sides; got {deadline!r}.")
-    generator, run = np.random.default_rng(rng), partial(_outputs, function, fixed)
-    if _differences(expected := run(data), run(data)).any():
+    generator = np.random.default_rng(rng)
+    run = partial(_outputs, function, fixed)
+    expected = run(data)
+    if _differences(expected, run(data)).any():
         raise ValueError("function gave two different outputs for the same data. Seed it, then check again.")
     for cut in deadlines:
-        earlier, found = np.flatnonzero(ticks <= cut), []
+        earlier = np.flatnonzero(ticks <= cut)
+        found = []
         outputs = {"perturbed": run(_perturb(data, ticks > cut, fixed, generator)).iloc[earlier]}
         if deadline is not None or cut >= steps[len(steps) // 5]:  # a shorter sample may not fit the function's windows
             outputs["truncated"] = run(data[ticks <= cut])

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from overlapstats.labels.clock import Size
 from overlapstats.labels.labels import Labels
 from overlapstats.splits.audit import audit_splitter
 from overlapstats.splits.base import Split, Splitter, count_rows, folds_of, labels_of_rows, overlap_for
 from overlapstats.splits.walk_forward import WalkForward
-from overlapstats.support.inputs import Array, floats, index_of, positions_in, require
+from overlapstats.support.inputs import Array, Column, Table, floats, index_of, positions_in, require
 
 _RESERVED = ("time", "end", "entity", "fold", "y", "train_mean")
 
@@ -71,15 +72,17 @@ class _Outcome:
         return np.asarray(self.codes[outputs.argmax(axis=1)])
 
 
-def _read_outcome(y: Any, kinds: set[bool], known: Array | None) -> _Outcome:
+def _read_outcome(y: Column | None, kinds: set[bool], known: Array | None) -> _Outcome:
     """`kinds` says, for the estimators, whether they are classifiers."""
     if True not in kinds:
-        return _Outcome(numbers := floats("y", y), numbers)
+        numbers = floats("y", y)
+        return _Outcome(numbers, numbers)
     given = np.asarray(y)
     usable = ~pd.isna(given) if known is None else known
     classes = np.array(sorted(pd.unique(given[usable & ~pd.isna(given)])))
     if classes.dtype.kind in "fiub" and (len(classes) > 2 or False in kinds):
-        return _Outcome(numbers := floats("y", y), numbers, classes, classes.astype(float))
+        numbers = floats("y", y)
+        return _Outcome(numbers, numbers, classes, classes.astype(float))
     positions = pd.Index(classes).get_indexer(given)
     given = classes[positions] if usable.all() and positions.min() >= 0 else given
     return _Outcome(given, np.where(positions < 0, np.nan, positions), classes, np.arange(len(classes), dtype=float))
@@ -104,7 +107,13 @@ def _weight_argument(model: Any) -> str:
 
 
 def _fit(
-    where: str, estimator: Any, X: Any, y: _Outcome, weights: Array | None, split: Split, search: dict[str, Any]
+    where: str,
+    estimator: Any,
+    X: Table | None,
+    y: _Outcome,
+    weights: Array | None,
+    split: Split,
+    search: dict[str, Any],
 ) -> _Fit:
     from sklearn.base import clone, is_classifier
     from sklearn.model_selection import GridSearchCV
@@ -117,7 +126,8 @@ def _fit(
         if search["param_grid"]:
             model = GridSearchCV(model, error_score="raise", **search)
         model.fit(_safe_indexing(X, train), y.given[train], **options)
-        rows, are_votes = _safe_indexing(X, test), is_classifier(model) and not hasattr(model, "predict_proba")
+        rows = _safe_indexing(X, test)
+        are_votes = is_classifier(model) and not hasattr(model, "predict_proba")
         if not is_classifier(model):
             outputs = floats("predictions", model.predict(rows)).reshape(len(test), 1)
         elif are_votes:
@@ -140,20 +150,20 @@ def _aligned(name: str, values: Any, X: Any) -> Any:
 
 def cross_predict(
     estimator: Any,
-    X: Any,
-    y: Any,
+    X: Table | None,
+    y: Column | None,
     cv: Any,
     *,
-    groups: Any = None,
-    horizon: Any = None,
+    groups: Column | None = None,
+    horizon: Size | None = None,
     labels: Labels | None = None,
     param_grid: Any = None,
     inner_cv: int = 3,
-    scoring: Any = None,
+    scoring: object = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
     allow_leaks: bool = False,
-    sample_weight: Any = None,
+    sample_weight: Column | None = None,
     return_estimator: bool = False,
 ) -> Predictions:
     """Fit on each fold's training rows and predict its test rows.
@@ -204,6 +214,8 @@ def cross_predict(
             f"estimator needs names other than {', '.join(_RESERVED)}, and param_grid must use those names; "
             f"got {list(models)} and {list(grids)}."
         )
+    if X is None:
+        raise ValueError("X must be a table of features, with a row for each outcome; got None.")
     aligned = _aligned("y", y, X)
     weights = None if sample_weight is None else floats("sample_weight", _aligned("sample_weight", sample_weight, X))
     own = horizon is None and labels is None
@@ -234,7 +246,8 @@ def cross_predict(
     shown = sys.stderr.isatty() if progress is None else progress
     done = track(jobs, "Fitting", len(tasks), console=Console(stderr=True), transient=True) if shown else jobs
     outputs: dict[str, list[Array]] = {name: [] for name in models}
-    votes, fits = set(), []
+    votes = set()
+    fits = []
     for (fold, name), fit in zip(tasks, done, strict=True):
         train, test = splits[fold]
         outputs[name].append(fit.outputs)
@@ -277,7 +290,8 @@ def _assemble(
     if paths:  # rows tested by the same folds form one fold of the averaged table
         together = folds.groupby(level=0).agg(tuple)
         folds = pd.Series(pd.factorize(together)[0], together.index)
-    result, tested = table(folds.sort_index(), once), labels[np.unique(rows)]
+    result = table(folds.sort_index(), once)
+    tested = labels[np.unique(rows)]
     tested.index = result.index
     probabilities = {
         name: pd.DataFrame(each.to_numpy(), result.index, outcome.codes)

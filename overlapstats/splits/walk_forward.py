@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
 
 import numpy as np
 
-from overlapstats.labels.clock import duration, is_elapsed
+from overlapstats.labels.clock import Size, duration, is_elapsed
 from overlapstats.labels.labels import Labels
 from overlapstats.splits.base import MAX_SPLITS, Splitter, labels_of_rows
-from overlapstats.support.inputs import Array, distinct, whole
+from overlapstats.support.inputs import Array, Column, Table, distinct, whole
 
 _SIZES = ("min_train_size", "max_train_size", "test_size", "stride")
 
@@ -40,25 +39,27 @@ class WalkForward(Splitter):
 
     n_splits: int | None = None
     _: KW_ONLY
-    min_train_size: Any = None
-    max_train_size: Any = None
-    test_size: Any = None
-    stride: Any = None
+    min_train_size: Size | None = None
+    max_train_size: Size | None = None
+    test_size: Size | None = None
+    stride: Size | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.n_splits is not None:
             self.n_splits = whole("n_splits", self.n_splits, 1, MAX_SPLITS)
         for name in _SIZES:
-            if (size := getattr(self, name)) is not None:
+            size = getattr(self, name)
+            if size is not None:
                 setattr(self, name, duration(name, size))
         if self.stride is not None and self.test_size is None:
             raise ValueError(f"stride needs test_size; got stride={self.stride!r} alone.")
-        least, most = self.min_train_size, self.max_train_size
+        least = self.min_train_size
+        most = self.max_train_size
         if isinstance(least, int) and isinstance(most, int) and least > most:
             raise ValueError(f"min_train_size must not exceed max_train_size; got {least} and {most}.")
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+    def get_n_splits(self, X: Table | None = None, y: Column | None = None, groups: Column | None = None) -> int:
         if self.n_splits is not None or self.test_size is None:
             return self.n_splits or 5
         labels = labels_of_rows(self.horizon, self.labels, X, groups, y)
@@ -68,12 +69,13 @@ class WalkForward(Splitter):
         """Each test block's first time, and the time just past it."""
         clock = labels.clock
         for name in _SIZES:
-            if (given := getattr(self, name)) is not None:
+            given = getattr(self, name)
+            if given is not None:
                 labels.check_size(name, given)
         occupied = distinct(labels.step)[0]
         times = clock.time(np.r_[occupied, occupied[-1] + 1])
 
-        def shift(time: int, size: Any, sign: int = 1) -> int:
+        def shift(time: int, size: Size, sign: int = 1) -> int:
             return int(clock.shift(np.array([time]), size, sign)[0])
 
         count = self.n_splits or (5 if self.test_size is None else None)

@@ -7,14 +7,17 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd  # the command line's help imports this module, and must not wait for pandas
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _NUMERIC = re.compile(r"(?:[-+\d.,e\[\] %x]|inf)*")
 _FORMULA = re.compile(r"^(?=['=+\-@\t\r])")
 
 
-def plain(name: Any) -> str:
+def plain(name: object) -> str:
     """A name with its control characters spelled out, so that it cannot drive a terminal."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(name))
 
@@ -38,21 +41,27 @@ def p_text(pvalue: float, prefix: str = "p = ") -> str:
     return f"{prefix}{shown:#.2g}" if shown >= 1e-4 else f"{prefix}{shown:.1e}"
 
 
+def listed(names: Sequence[object], most: int) -> str:
+    """The first few names, and how many more there are."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(str, names[:most])) + more
+
+
 def date_text(time: object) -> str:
     return str(time).removesuffix(" 00:00:00")
 
 
-def cell_text(cell: Any) -> str:
+def cell_text(cell: object) -> str:
     return "" if cell is None else plain(cell)
 
 
-def table_columns(rows: Sequence[Mapping[str, Any]]) -> list[tuple[str, bool]]:
+def table_columns(rows: Sequence[Mapping[str, object]]) -> list[tuple[str, bool]]:
     """The columns that are not empty, and whether each holds numbers."""
     columns = {key: [cell_text(row[key]) for row in rows] for key in (rows[0] if rows else ())}
     return [(key, all(map(_NUMERIC.fullmatch, cells))) for key, cells in columns.items() if any(cells)]
 
 
-def text_table(rows: Sequence[Mapping[str, Any]]) -> str:
+def text_table(rows: Sequence[Mapping[str, object]]) -> str:
     """Aligned columns for a terminal."""
     columns = []
     for key, numeric in table_columns(rows):
@@ -62,10 +71,10 @@ def text_table(rows: Sequence[Mapping[str, Any]]) -> str:
     return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
 
 
-def csv_text(frame: Any) -> str:
+def csv_text(frame: "pd.DataFrame") -> str:
     """A frame as CSV. Text that a spreadsheet would run as a formula, or that starts with ', gets a leading '."""
 
-    def guard(cell: Any) -> Any:
+    def guard(cell: object) -> object:
         return _FORMULA.sub("'", cell) if isinstance(cell, str) else cell
 
     safe = frame.rename(columns=guard)
@@ -87,7 +96,7 @@ def draft_of(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def check_target(path: str | os.PathLike[str], inputs: Iterable[Any] = ()) -> Path:
+def check_target(path: str | os.PathLike[str], inputs: Iterable[str | int] = ()) -> Path:
     """Refuse to write over a database, or over or inside one of `inputs` (paths or file descriptors)."""
     target = Path(path).resolve()
     clash = any(

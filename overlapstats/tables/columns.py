@@ -7,29 +7,37 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from overlapstats.inference.forecasts import Outputs
 from overlapstats.labels.clock import UnreadableTimes, read_times
+from overlapstats.rows.outputs import Models, Outputs
 from overlapstats.support.frames import Frame, key_of
 from overlapstats.support.inputs import Array, floats
-from overlapstats.tables.layout import Layout
+from overlapstats.support.output import listed
+from overlapstats.tables.roles import Roles, Stacking
+
+MODEL_COLUMN = re.compile(r"(model|method|algorithm|algo|forecaster|estimator|variable|variant)(_?(id|name))?")
+LEVEL_COLUMN = re.compile(r"quantiles?(_level)?|q|tau|output_type_id|sample_id|draw")
+# The hubs' names for kinds of output, and ours.
+KINDS = {"quantile": "quantiles", "sample": "draws", "mean": "mean", "median": "median", "point": "point"}
 
 _INDEX = re.compile(r"unnamed:_.*|index|level_\d|_.*_|")
 _BOOKKEEPING = re.compile(
     r"fold|end|t1|cutoff|(sample_)?weights?|factor_quantile|label\d+|(fit|pred|score)_time|(\d+(d|h|ms|us|ns|m|s))+"
 )
 # Beside an outcome of whole numbers, their type cannot give these away.
-_KEYS = re.compile(
+KEY_COLUMN = re.compile(
     r"(.*_)?(id|nbr|no|code)|year|quarter|month|week|day|hour|weekday|era|h|horizon|step|lead|bars|permno|gvkey|"
-    r"store|item|sku|dept|group|sector|regime|seed|window|run"
+    r"store|item|sku|dept|group|sector|regime|seed|window|run|n|n_.*|count"
 )
 # Other outputs of a model, as statsforecast, neuralforecast, Prophet and others name them.
 _LIMIT = re.compile(r"(?P<model>.+)-(?P<side>lo|hi)-(?P<level>\d+\.?\d*)")
-_QUANTILE = re.compile(r"(?P<model>.+)[-_](?:ql?[-_]?(?P<level>0\.\d+)(?:_d[\d.]+)?|median)")
+_QUANTILE = re.compile(r"(?P<model>.+)(?:[-_]ql?[-_]?(?P<level>0\.\d+)(?:_d[\d.]+)?|-median)")
 _PARAMETER = re.compile(
     r"(?P<model>.+)(?:-(?:loc|scale|df|logits|total_count|log_mu|beta_[lr]|(?:weight|lambda|mu|std|probs|total_count)-\d+"
     r"|(?:spline_knot|spline_height|quantile_knot)_\d+))"
 )
-_UNLEVELLED = re.compile(r"(?P<model>.+)[-_](?:lower|upper|lo|hi|low|high|std|sd|se)(?:_bound)?", re.IGNORECASE)
+_UNLEVELLED = re.compile(
+    r"(?P<model>.+)[-_](?:(?P<lower>lower|lo|low)|(?P<upper>upper|hi|high)|std|sd|se)(?:_bound)?", re.IGNORECASE
+)
 
 
 def _numbers(cells: pd.Series) -> Array:
@@ -59,126 +67,137 @@ def _is_constant_forecast(frame: Frame, name: Hashable) -> bool:
     return is_constant and (first == 0 or frame.head(name).dtype.kind == "f")
 
 
-def _is_whole_model(frame: Frame, layout: Layout, name: Hashable, continuous: bool) -> bool:
-    if continuous or _KEYS.fullmatch(key_of(name)):
-        return _is_constant_forecast(frame, name) and not _KEYS.fullmatch(key_of(name))
-    if layout.y is None:
-        return True
+def _range(frame: Frame, name: Hashable) -> tuple[float, float]:
+    values = _numbers(frame.distinct(name)[name])
+    return float(np.nanmin(values)), float(np.nanmax(values))
+
+
+def _is_whole_model(frame: Frame, roles: Roles, name: Hashable, fractional: list[Hashable]) -> bool:
+    """Whether a column of whole numbers is a model, beside the `fractional` ones."""
+    if KEY_COLUMN.fullmatch(key_of(name)):
+        return False
+    if (roles.of_forecasts and roles.keys.entity) or _is_constant_forecast(frame, name):
+        return True  # a forecasting library's table has no other numbers, and counts are forecast as counts
+    if roles.y is None:  # ranks or counts are scores if they lie among the other scores
+        least, most = _range(frame, name)
+        ranges = (_range(frame, each) for each in fractional)
+        return not fractional or any(low <= most and least <= high for low, high in ranges)
+    if is_fractional(frame, roles.y):
+        return False
     # Beside classes such as 0 and 1 or -1, 0 and 1, a count is neither a class nor a score.
-    large = [frame.any(each, lambda cells: np.abs(_numbers(cells)) > 1) for each in (layout.y, name)]
+    large = [frame.any(each, lambda cells: np.abs(_numbers(cells)) > 1) for each in (roles.y, name)]
     return large[0] or not large[1]
 
 
 def _other_output(name: str, names: set[str]) -> tuple[str, str | None, Hashable] | None:
     """If a column is not a point forecast: its model, and the kind and level of output, if it is one that is scored."""
-    if match := _LIMIT.fullmatch(name):
-        return (
-            match["model"],
-            "quantiles",
-            round(0.5 + float(match["level"]) / (200 if match["side"] == "hi" else -200), 9),
-        )
-    if match := _QUANTILE.fullmatch(name):
+    match = _LIMIT.fullmatch(name)
+    if match:
+        half = float(match["level"]) / 200
+        return match["model"], "quantiles", round(0.5 + half if match["side"] == "hi" else 0.5 - half, 9)
+    match = _QUANTILE.fullmatch(name)
+    if match:
         return match["model"], "quantiles", float(match["level"] or 0.5)
-    if "pred" in names:  # skforecast
-        if match := re.fullmatch(r"q_(0\.\d+)", name):
-            return "pred", "quantiles", float(match[1])
-        if name in ("lower_bound", "upper_bound") or name.startswith("pred_boot_"):
-            return "pred", "draws" if "boot" in name else None, name
-    if (match := _PARAMETER.fullmatch(name) or _UNLEVELLED.fullmatch(name)) and match["model"] in names:
-        return match["model"], None, None
-    return None
+    if "pred" in names and re.fullmatch(r"q_0\.\d+", name):  # skforecast
+        return "pred", "quantiles", float(name[2:])
+    if "pred" in names and name.startswith("pred_boot_"):
+        return "pred", "draws", name
+    match = _UNLEVELLED.fullmatch(f"pred_{name}" if name in ("lower_bound", "upper_bound") else name)
+    if match and match["model"] in names:
+        return match["model"], "limits" if match.lastgroup != "model" else None, match.lastgroup
+    match = _PARAMETER.fullmatch(name)
+    return (match["model"], None, None) if match and match["model"] in names else None
 
 
-def _group_outputs(columns: list[Hashable]) -> dict[Hashable, Outputs]:
-    names, models = set(map(str, columns)), dict[Hashable, Outputs]()
-    names |= {found[0] for name in names if (found := _other_output(name, set()))}
+def _wide_models(columns: list[Hashable]) -> Models:
+    names = set(map(str, columns))
+    names |= {found[0] for found in (_other_output(name, set()) for name in names) if found}
+    models: dict[Hashable, Outputs] = {}
     for column in columns:
         model, kind, level = _other_output(str(column), names) or (column, "point", None)
-        outputs = models.get(model, Outputs())
-        if kind == "point":
-            models[model] = replace(outputs, point=column)
-        elif kind:
-            models[model] = replace(outputs, others={**(outputs.others or {}), level: column}, kind=kind)
+        if kind:
+            models[model] = models.get(model, Outputs()).adding(kind, level, column)
     return models
 
 
-def _stacked_models(frame: Frame, layout: Layout) -> dict[Hashable, Outputs]:
-    """In a long table. Once it is spread out, a model's columns have the key (model, level)."""
-    keys = [each for each in (layout.model_column, layout.quantile_column) if each is not None]
-    found, models = frame.distinct(*keys), dict[Hashable, Outputs]()
-    names = found[layout.model_column] if layout.model_column is not None else [layout.prediction] * len(found)
-    levels = found[layout.quantile_column] if layout.quantile_column is not None else [None] * len(found)
-    for name, level in zip(names, levels, strict=True):
-        outputs = models.get(name, Outputs(kind=layout.kind))
-        if pd.isna(level):
-            models[name] = replace(outputs, point=(name, None))
-        else:
-            models[name] = replace(outputs, others={**(outputs.others or {}), level: (name, level)})
-    return {name: models[name] for name in sorted(models, key=str)}
+def output_keys(stacking: Stacking, rows: pd.DataFrame) -> list[tuple[Hashable, str, Hashable]]:
+    """The (model, kind, level) of some rows of a long table."""
+    keys = []
+    for row in rows.to_dict("records"):
+        level = row.get(stacking.level)
+        kind = KINDS[row[stacking.kind]] if stacking.kind else "point" if pd.isna(level) else stacking.usual_kind
+        keys.append((row.get(stacking.model, stacking.value), kind, level if kind in ("quantiles", "draws") else None))
+    return keys
 
 
-def _named(frame: Frame, role: str, name: Hashable, offered: dict[Hashable, Outputs], long: bool) -> Outputs:
+def _stacked_models(frame: Frame, stacking: Stacking) -> Models:
+    tables: dict[Hashable, dict[str | None, dict[Hashable, Hashable]]] = {}
+    for key in output_keys(stacking, frame.distinct(*stacking.columns)):
+        name, kind, level = key
+        tables.setdefault(name, {}).setdefault(kind, {})[level] = key
+    models = {}
+    for name in sorted(tables, key=str):
+        point = tables[name].pop("point", {}).get(None)
+        models[name] = Outputs(point, tables[name])
+    return models
+
+
+def _named(frame: Frame, role: str, name: Hashable, offered: Models, is_long: bool) -> Outputs:
     matches = [name] if name in offered else [each for each in offered if key_of(each) == key_of(name)]
     if len(matches) == 1:
         return offered[matches[0]]
-    if long:
+    if is_long:
         raise ValueError(f"{role} must name one of the models {list(offered)[:30]}; got {name!r}.")
     return Outputs(frame.column(role, name))
 
 
 def _has_values(frame: Frame, outputs: Outputs) -> bool:
-    return any(frame.any(key, pd.notna) for key in (outputs.point, *(outputs.others or {}).values()) if key is not None)
+    return any(frame.any(key, pd.notna) for key in outputs.columns)
 
 
-def _likely_models(frame: Frame, layout: Layout, offered: dict[Hashable, Outputs]) -> dict[Hashable, Outputs]:
+def _likely_models(frame: Frame, roles: Roles, offered: Models) -> Models:
     filled = {name: each for name, each in offered.items() if _has_values(frame, each)}
     if offered and not filled:
-        raise ValueError(
-            f"There are no values to evaluate: every cell of {', '.join(map(str, list(offered)[:8]))} is empty."
-        )
-    whole = {name for name, each in filled.items() if not each.others and not is_fractional(frame, each.point)}
-    continuous = len(whole) < len(filled) if layout.y is None else is_fractional(frame, layout.y)
-    if layout.forecasts and layout.entity:  # such a table has no other numbers, and counts are forecast as counts
-        whole = {name for name in whole if _KEYS.fullmatch(key_of(name))}
+        raise ValueError(f"There are no values to evaluate: every cell of {listed(list(offered), 8)} is empty.")
+    whole = [name for name, each in filled.items() if not each.tables and not is_fractional(frame, each.point)]
+    fractional = [each.point for name, each in filled.items() if name not in whole and not each.tables]
     return {
         name: each
         for name, each in filled.items()
-        if name not in whole or _is_whole_model(frame, layout, name, continuous)
+        if name not in whole or _is_whole_model(frame, roles, each.point, fractional)
     }
 
 
-def choose_models(frame: Frame, layout: Layout) -> Layout:
+def is_bookkeeping(name: Hashable) -> bool:
+    return bool(_INDEX.fullmatch(key_of(name)) or _BOOKKEEPING.fullmatch(key_of(name)))
+
+
+def choose_models(frame: Frame, roles: Roles, named: list[Hashable] | None, reserved: tuple[Hashable, ...]) -> Roles:
     """Take the named models, or else every column that can be one, and say which columns were passed over."""
-    long = layout.prediction is not None
-    free = [name for name in frame.names if name not in (*layout.roles, layout.fold)]
-    if long:
-        offered = _stacked_models(frame, layout)
+    taken = {*roles.columns, roles.fold}
+    free = [name for name in frame.names if name not in taken]
+    is_long = roles.stacking is not None
+    if roles.stacking:
+        offered = _stacked_models(frame, roles.stacking)
     else:
-        likely = (name for name in free if name not in layout.unused and frame.is_numeric(name))
-        offered = _group_outputs(
-            [name for name in likely if not _INDEX.fullmatch(key_of(name)) and not _BOOKKEEPING.fullmatch(key_of(name))]
-        )
-    if layout.chosen is not None:
-        models = {name: _named(frame, "models", name, offered, long) for name in layout.chosen}
+        offered = _wide_models([n for n in free if n not in reserved and not is_bookkeeping(n) and frame.is_numeric(n)])
+    if named is not None:
+        models = {name: _named(frame, "models", name, offered, is_long) for name in named}
     else:
-        models = offered if long else _likely_models(frame, layout, offered)
-    if layout.baseline is not None:
-        base = _named(frame, "baseline", layout.baseline, offered, long)
-        models = {layout.baseline if each == base else name: each for name, each in models.items()}
-        models[layout.baseline] = base
-    if not models or (layout.y is not None and any(each.point == layout.y for each in models.values())):
+        models = dict(offered if is_long else _likely_models(frame, roles, offered))
+    if roles.baseline is not None:
+        base = _named(frame, "baseline", roles.baseline, offered, is_long)
+        models = {roles.baseline if each == base else name: each for name, each in models.items()}
+        models[roles.baseline] = base
+    if not models or (roles.y is not None and any(each.point == roles.y for each in models.values())):
         raise ValueError(
             f"No column can be taken as a model of y: the others are {free[:30]}. Whole numbers beside a continuous "
             "outcome are passed over, so name those with models=. For a long table, pass model_column= and prediction=."
         )
-    if layout.forecasts:
-        models = {name: replace(each, kind=each.kind or "quantiles") for name, each in models.items()}
-    used = {key for each in models.values() for key in (each.point, *(each.others or {}).values())}
+    models = {name: replace(each, is_central=roles.of_forecasts) for name, each in models.items()}
+    used = {key for each in models.values() for key in each.columns}
     unused = tuple(name for name in free if name not in used and not _INDEX.fullmatch(key_of(name)))
-    empty = frozenset(name for name, each in models.items() if not long and not _has_values(frame, each))
-    passed = [str(name) for name in unused if layout.outcome is None or name not in layout.unused]
-    layout = replace(layout, models=models, unused=unused, empty=empty)
-    if not passed or layout.chosen is not None:
-        return layout
-    more = f" and {len(passed) - 6} more" if len(passed) > 6 else ""
-    return layout.noted(f"not taken as models: {', '.join(passed[:6])}{more}")
+    empty = frozenset(name for name, each in models.items() if not is_long and not _has_values(frame, each))
+    passed = [name for name in unused if name not in reserved or (roles.outcome is None and not is_long)]
+    notes = (f"not taken as models: {listed(passed, 6)}",) if passed and named is None else ()
+    return replace(roles, models=models, unused=unused, empty=empty, notes=roles.notes + notes)

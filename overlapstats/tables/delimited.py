@@ -8,10 +8,13 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 from typing import IO
 
 import numpy as np
 import pandas as pd
+
+from overlapstats.support.inputs import UnreadableCell
 
 _HEAD = 50  # rows in which to find the header and the separator
 _MISSING = ["", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "nat"]
@@ -54,14 +57,16 @@ def _header(lines: list[str], dialect: Dialect) -> tuple[str, int, list[list[str
 
 def _check_head(rows: list[list[str]], line: int, dialect: Dialect) -> None:
     names = list(filter(None, rows[0]))
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+    repeated = [name for name, count in Counter(names).items() if count > 1]
+    if repeated:
         raise ValueError(f"Line {line}: several columns are named {repeated[0]!r}. Rename them, or pass --skip-rows.")
     if all(re.fullmatch(r"[-+]?[\d.,/:e -]*\d", name) for name in names) and names != list(map(str, range(len(names)))):
         raise ValueError(f"Line {line} holds numbers, not column names. Add a header, or pass --sep ';' --decimal ,")
     for name, *cells in zip(*(row for row in rows if len(row) == len(rows[0])), strict=True):
         # Written with decimals, 1.020 would not stand beside 980.
         grouped = all(re.fullmatch(r"(-?([1-9]\d{0,2}(\.\d{3})*|0))?", cell) for cell in cells)
-        dotted, hundreds = [cell for cell in cells if "." in cell], any(re.fullmatch(r"-?\d{3}", c) for c in cells)
+        dotted = [cell for cell in cells if "." in cell]
+        hundreds = any(re.fullmatch(r"-?\d{3}", c) for c in cells)
         if grouped and hundreds and len(dotted) >= 3 and dialect.thousands is None:
             raise ValueError(
                 f"Line {line + 1 + cells.index(dotted[0])}: {dotted[0]!r} in column {name!r} may have a thousands "
@@ -87,7 +92,8 @@ def _check_totals(frame: pd.DataFrame, has_times: bool) -> None:
 def _check_short_rows(opened: Opener, sep: str, frame: pd.DataFrame) -> None:
     """pandas pads a row that has too few cells, which may have shifted the others."""
     width = max((number for number, name in enumerate(frame, 1) if not name.startswith("Unnamed: ")), default=1)
-    if suspects := set(frame.index[frame.iloc[:, width - 1].isna()]):
+    suspects = set(frame.index[frame.iloc[:, width - 1].isna()])
+    if suspects:
         with opened() as file:
             for line, row in enumerate(csv.reader(file, delimiter=sep, skipinitialspace=True), 1):
                 if len(row) < width and line in suspects:
@@ -101,44 +107,49 @@ def _cleaned(text: pd.Series, dialect: Dialect, is_text: bool) -> pd.Series:
     """A column that pandas left as text: as numbers if that is what it holds, such as 1.5%, and else stripped."""
     codes, uniques = pd.factorize(text)
     cells = pd.Series(np.asarray(uniques, object)).astype(str).str.strip()
-    if is_text and (broken := cells.str.contains("\n")).any():
+    broken = cells.str.contains("\n")
+    if is_text and broken.any():
         line = text.index[np.argmax(codes == broken.idxmax())]
         raise ValueError(
             f"Line {line}: a quote in column {text.name!r} runs on over several lines. Close or remove it."
         )
-    present, plain = ~cells.str.lower().isin(_MISSING), cells.str.lower().replace({"true": "1", "false": "0"})
+    present = ~cells.str.lower().isin(_MISSING)
+    plain = cells.str.lower().replace({"true": "1", "false": "0"})
     looks = plain.str.fullmatch(_NUMBER)
-    if (
-        is_text
-        or looks[present].mean() <= 0.5
-        or (present.any() and plain[present].str.fullmatch(r"\d+\.\d+\.\d+").all())
-    ):
+    are_dates = present.any() and plain[present].str.fullmatch(r"\d+\.\d+\.\d+").all()
+    if is_text or are_dates or looks[present].mean() <= 0.5:
         kinds, names = pd.factorize(cells)
         return pd.Series(pd.Categorical.from_codes(np.append(kinds, -1)[codes], names), text.index)
     for old, new in (("\u2212", "-"), (dialect.thousands or "", ""), (dialect.decimal, ".")):
         plain = plain.str.replace(old, new, regex=False)
     numbers = pd.to_numeric(plain.str.removesuffix("%").where(present), errors="coerce").astype(float)
-    if (bad := np.append(present & numbers.isna(), False)[codes]).any():
-        cell, remedy = str(text.iloc[bad.argmax()]), "Write it as a plain number, such as -0.5, or leave it empty"
-        if re.fullmatch(r"[-+\u2212]?\d+([,.'\s]\d+)+([eE][-+]?\d+)?\s?%?", cell.strip()):
-            remedy = "Pass --decimal , for a decimal comma, or --thousands with the thousands separator"
-        raise ValueError(
-            f"Line {text.index[bad.argmax()]}: column {text.name!r} holds {cell!r}, which is not a number. {remedy}."
+    column = pd.Series(np.append(numbers / np.where(cells.str.endswith("%"), 100, 1), np.nan)[codes], text.index)
+    bad = np.append(present & numbers.isna(), False)[codes]
+    if bad.any():
+        cell = str(text.iloc[bad.argmax()])
+        problem = f"Line {text.index[bad.argmax()]}: column {text.name!r} holds {cell!r}, which is not a number"
+        if re.fullmatch(r"[-+\u2212]?\d+([,.'\s]\d+)+([eE][-+]?\d+)?\s?%?", cell.strip()):  # that concerns all columns
+            raise ValueError(
+                f"{problem}. Pass --decimal , for a decimal comma, or --thousands with the thousands separator."
+            )
+        column = column.astype(object)
+        column.iloc[np.flatnonzero(bad)] = UnreadableCell(
+            f"{problem}. Write it as a plain number, such as -0.5, or leave it empty."
         )
-    return pd.Series(np.append(numbers / np.where(cells.str.endswith("%"), 100, 1), np.nan)[codes], text.index)
+    return column
 
 
-def read_delimited(source: str | bytes, dialect: Dialect, is_text: Callable[[str], bool]) -> pd.DataFrame:
-    """A file, which may be compressed, or its bytes. The index is the line numbers."""
+def read_delimited(source: Path | bytes, dialect: Dialect, is_text: Callable[[str], bool]) -> pd.DataFrame:
+    """A file, or its bytes. The index is the line numbers."""
     if dialect.decimal == dialect.thousands:
         raise ValueError(f"--thousands and --decimal must differ; both are {dialect.decimal!r}. Pass both flags.")
 
-    def raw() -> str | io.BytesIO:
-        return source if isinstance(source, str) else io.BytesIO(source)
+    def raw() -> Path | io.BytesIO:
+        return source if isinstance(source, Path) else io.BytesIO(source)
 
     def opened(errors: str = "strict") -> IO[str]:
-        handles = pd.io.common.get_handle(raw(), "r", encoding=dialect.encoding, compression="infer", errors=errors)
-        return handles.handle  # type: ignore[no-any-return]
+        binary = source.open("rb") if isinstance(source, Path) else io.BytesIO(source)
+        return io.TextIOWrapper(binary, dialect.encoding, errors, newline="")
 
     try:
         with opened() as file:
@@ -146,7 +157,8 @@ def read_delimited(source: str | bytes, dialect: Dialect, is_text: Callable[[str
         if "\0" in "".join(lines):
             raise UnicodeError("it holds null bytes")
         sep, position, rows = _header(lines, dialect)
-        _check_head(rows, line := dialect.skip_rows + position + 1, dialect)
+        line = dialect.skip_rows + position + 1
+        _check_head(rows, line, dialect)
         names = [name or f"Unnamed: {i}" + ".1" * (f"Unnamed: {i}" in rows[0]) for i, name in enumerate(rows[0])]
         text = list(filter(is_text, names))
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):

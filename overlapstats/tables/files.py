@@ -1,5 +1,12 @@
 """Read a file or a folder as a table, with its times. The file's ending says how."""
 
+import bz2
+import csv
+import datetime
+import gzip
+import io
+import json
+import lzma
 import re
 import sys
 import zipfile
@@ -24,6 +31,8 @@ _KEY = re.compile(r"([^=]+)=(.*)")
 # Columns that other libraries' tables have. Only a start must never be empty.
 _STARTS = ("cutoff", "datetime")
 _OTHER_TIMES = ("t1", "ds", "forecast_date", "reference_date", "origin_date", "target_end_date")
+_DECOMPRESS = {".gz": gzip.decompress, ".bz2": bz2.decompress, ".xz": lzma.decompress}
+_MILLISECONDS = 10**11  # pandas writes dates to JSON as milliseconds since 1970, and no count of steps is so large
 _NAMES = ("unique_id", "location")
 
 
@@ -53,50 +62,85 @@ def _read_folder(folder: Path) -> Any:
     ]
     if not parts:
         raise ValueError(f"The folder {folder} holds no Parquet files. Pass a file, or a folder of them.")
-    dask, parquet = require("dask.dataframe", "dask"), require("pyarrow.parquet", "dask")
+    dask = require("dask.dataframe", "dask")
+    parquet = require("pyarrow.parquet", "dask")
     names = [{*parquet.read_schema(path).names, *keys} - {"__index_level_0__"} for path, keys in parts]
     for (path, _), own in zip(parts, names, strict=True):
-        if odd := sorted(own ^ names[0]):
+        odd = sorted(own ^ names[0])
+        if odd:
             raise ValueError(f"{parts[0][0]} and {path} differ in column {odd[0]!r}. Give every file the same columns.")
     return dask.from_map(_read_part, parts, meta=_read_part(parts[0])[:0], enforce_metadata=False)
 
 
-def _sheet_as_csv(path: str, sheet: str | None) -> bytes:
-    require("openpyxl", "excel")
-    sheets = {
-        name: each
-        for name, each in pd.read_excel(path, None, header=None, dtype=object, na_filter=False).items()
-        if len(each)
-    }
-    if sheet not in sheets and (sheet is not None or len(sheets) != 1):
+def _typed(cell: object, dialect: Dialect) -> object:
+    """A workbook's number or date, spelled as the flags say that its text cells are."""
+    if isinstance(cell, float):
+        return repr(cell).replace(".", dialect.decimal)
+    if isinstance(cell, datetime.date) and "%" in (dialect.date_format or ""):
+        return cell.strftime(dialect.date_format or "")
+    return cell
+
+
+def _sheet_as_csv(path: Path, dialect: Dialect) -> bytes:
+    with path.open("rb") as file:
+        book = require("openpyxl", "excel").load_workbook(file, read_only=True, data_only=True)
+        sheets = {sheet.title: list(sheet.values) for sheet in book.worksheets}
+    sheets = {name: rows for name, rows in sheets.items() if any(cell is not None for row in rows for cell in row)}
+    if dialect.sheet not in sheets and (dialect.sheet is not None or len(sheets) != 1):
         raise ValueError(f"{path} has the sheets {list(sheets)}. Choose one with --sheet.")
-    return str(sheets[sheet or next(iter(sheets))].to_csv(header=False, index=False)).encode()
+    rows = sheets[dialect.sheet or next(iter(sheets))]
+    width = max(map(len, rows))
+    text = io.StringIO()
+    csv.writer(text).writerows([_typed(cell, dialect) for cell in row] + [None] * (width - len(row)) for row in rows)
+    return text.getvalue().encode()
 
 
-def read_table(path: str, dialect: Dialect, text_columns: Sequence[Hashable] = ()) -> Any:
-    """A pandas table, or for a folder a Dask one. In text files and sheets, `text_columns` are left as text."""
-    name, text = path.lower(), {key_of(each) for each in text_columns if each}
+def _contents(path: Path) -> Path | bytes:
+    """A plain file, or the bytes in a compressed one."""
+    ending = path.suffix.lower()
+    if ending != ".zip":
+        return _DECOMPRESS[ending](path.read_bytes()) if ending in _DECOMPRESS else path
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
+        if len(names) != 1:
+            raise ValueError(f"{path} must hold one file; it has {names[:8]}. Unpack it.")
+        return archive.read(names[0])
+
+
+def _json_lines(contents: Path | bytes, text_columns: set[str]) -> pd.DataFrame:
+    rows: dict[int, dict[str, object]] = {}
+    for number, line in enumerate((contents if isinstance(contents, bytes) else contents.read_bytes()).splitlines(), 1):
+        try:
+            rows |= {number: dict(json.loads(line))} if line.strip() else {}
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"Line {number} is not one JSON object ({error}).") from None
+    table = pd.DataFrame(list(rows.values()), list(rows))
+    for name in table.select_dtypes("number"):
+        if key_of(name) in text_columns and table[name].abs().max() > _MILLISECONDS:
+            table[name] = pd.to_datetime(table[name], unit="ms")
+    return table
+
+
+def read_table(path: str, dialect: Dialect, times: Sequence[Hashable] = (), names: Sequence[Hashable] = ()) -> Any:
+    """A pandas table, or for a folder a Dask one. In text files and sheets, `times` and `names` are left as text."""
+    text = {key_of(each) for each in (*times, *names)}
     read_text = partial(read_delimited, is_text=lambda column: key_of(column) in text)
+    if path == "-":
+        return read_text(sys.stdin.buffer.read(), dialect)
+    file = Path(path)
+    name = path.lower()
+    if file.resolve(strict=True).is_dir():  # this also keeps pandas from taking the path for an address
+        return _read_folder(file)
+    if _PARQUET.fullmatch(name) or name.endswith((".feather", ".arrow")):
+        require("pyarrow", "parquet")
+        return pd.read_parquet(file) if _PARQUET.fullmatch(name) else pd.read_feather(file)
     try:
-        if path == "-":
-            return read_text(sys.stdin.buffer.read(), dialect)
-        if Path(path).resolve(strict=True).is_dir():  # this also keeps pandas from taking the path for an address
-            return _read_folder(Path(path))
-        if _PARQUET.fullmatch(name) or name.endswith((".feather", ".arrow")):
-            require("pyarrow", "parquet")
-            return pd.read_parquet(path) if _PARQUET.fullmatch(name) else pd.read_feather(path)
-        if re.search(r"\.(jsonl|ndjson)(\.\w+)?$", name):
-            return pd.read_json(
-                path,
-                lines=True,
-                dtype=False,
-                precise_float=True,
-                convert_dates=[*text_columns, *_STARTS, *_OTHER_TIMES],
-            )
         if name.endswith((".xlsx", ".xlsm")):
-            return read_text(_sheet_as_csv(path, dialect.sheet), replace(dialect, sep=",", encoding="utf-8"))
-        return read_text(path, dialect)
-    except (zlib.error, zipfile.BadZipFile, EOFError) as error:
+            return read_text(_sheet_as_csv(file, dialect), replace(dialect, sep=",", encoding="utf-8"))
+        if re.search(r"\.(jsonl|ndjson)(\.\w+)?$", name):
+            return _json_lines(_contents(file), set(map(key_of, times)))
+        return read_text(_contents(file), dialect)
+    except (zlib.error, zipfile.BadZipFile, lzma.LZMAError, gzip.BadGzipFile, EOFError) as error:
         raise ValueError(f"{path} is damaged ({error}). Restore a copy.") from None
 
 
@@ -106,11 +150,12 @@ def _translate(times: pd.Series, cells: pd.Series) -> pd.Series:
 
 def read_rows(path: str, dialect: Dialect, time: str | None, end: str | None, names: Sequence[str | None] = ()) -> Any:
     """A table of labelled rows, with its times read. `names` are further columns that hold text, such as entities."""
-    starts, others = ([time] if time else ["date", *_STARTS]), [end, *_OTHER_TIMES]
-    table = read_table(path, dialect, [name for name in (*starts, *others, *names, *_NAMES) if name])
+    usual_starts = [time] if time else ["date", *_STARTS]
+    others = list(filter(None, [end, *_OTHER_TIMES]))
+    table = read_table(path, dialect, [*usual_starts, *others], list(filter(None, [*names, *_NAMES])))
     on_cluster = not isinstance(table, pd.DataFrame)
     found = Frame(pd.DataFrame(columns=table.columns))
-    starts = [found.find(name) for name in starts if found.find(name) is not None]  # type: ignore[misc]
+    starts = [name for name in map(found.find, usual_starts) if name is not None]
     saved_index = "Unnamed: 0" in table.columns and table["Unnamed: 0"].dtype.kind not in "fiu"
     if not starts and saved_index and table["Unnamed: 0"].astype(str).str.contains(r"\d[-/.QM ]+\w").all():
         starts = ["Unnamed: 0"]

@@ -6,138 +6,159 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from overlapstats.support.frames import Frame, factorize, key_of
+from overlapstats.support.frames import Derived, Frame, key_of
 from overlapstats.support.inputs import Array, distinct, floats
-from overlapstats.tables.layout import Layout
+from overlapstats.tables.columns import LEVEL_COLUMN, MODEL_COLUMN, output_keys
+from overlapstats.tables.roles import Roles
 
-_MODELS = re.compile(r"(model|method|algorithm|algo|forecaster|estimator|variable|variant)(_?(id|name))?")
-_OUTPUTS = re.compile(r"quantiles?(_level)?|q|tau|output_type_id|sample_id|draw")
-_METRICS = re.compile(r"metric(_name)?|measure")
+_METRIC_COLUMN = re.compile(r"metric(_name)?|measure")
 _DATES_TRIED = 20  # enough to tell outcomes that repeat by design from those that do by chance
 
 
-def _row_keys(frame: Frame, names: list[Hashable]) -> tuple[int, Array]:
+class Repeated(ValueError):
+    """Some rows would count one outcome twice."""
+
+
+def row_keys(frame: Frame, names: list[Hashable]) -> tuple[int, Array]:
     """How many distinct combinations some columns have, and each row's."""
-    count, keys = 1, np.zeros(frame.n_rows, np.int64)
+    count = 1
+    keys = np.zeros(frame.n_rows, np.int64)
     for name in names:
         codes, values = frame.codes([name])
-        if (count := count * (len(values) + 1)) >= 2**62:  # renumber before the keys overflow
+        if count * (len(values) + 1) >= 2**62:  # renumber before the keys overflow
             kinds, keys = distinct(keys)
-            count = len(kinds) * (len(values) + 1)
+            count = len(kinds)
+        count *= len(values) + 1
         keys = keys * (len(values) + 1) + codes + 1
     kinds, keys = distinct(keys)
     return len(kinds), keys
 
 
 def _remedy(name: Hashable) -> str:
-    if _OUTPUTS.fullmatch(key_of(name)):
+    if LEVEL_COLUMN.fullmatch(key_of(name)):
         return f"Pass quantile_column={name!r}, with prediction= for the column of values"
-    if _METRICS.fullmatch(key_of(name)):
+    if _METRIC_COLUMN.fullmatch(key_of(name)):
         return "Keep the rows of one metric, or pass y=None if the columns hold scores"
     stacked = f"model_column={name!r}, with prediction= for the column of values"
-    return f"Pass {stacked}" if _MODELS.fullmatch(key_of(name)) else f"Add it to entity=, or pass {stacked}"
+    return f"Pass {stacked}" if MODEL_COLUMN.fullmatch(key_of(name)) else f"Add it to entity=, or pass {stacked}"
 
 
-def _refuse_duplicates(frame: Frame, layout: Layout, names: list[Hashable]) -> None:
-    count, keys = _row_keys(frame, names)
+def _refuse_duplicates(frame: Frame, roles: Roles, names: list[Hashable]) -> None:
+    count, keys = row_keys(frame, names)
     if count == frame.n_rows:
         return
     row = int(pd.Series(keys).duplicated().argmax())
     where = ", ".join(f"{name} {frame[name].iloc[row : row + 1].astype(str).item()!r}" for name in names)
-    others = [name for name in (*layout.unused, layout.fold) if name is not None]
+    others = [name for name in (*roles.unused, roles.fold) if name is not None]
     apart = [name for name in others if frame[name][keys == keys[row]].astype(str).is_unique]
     apart.sort(key=lambda name: frame[name].astype(str).nunique())
     remedy = "Drop them, or average them if they come from several folds"
-    if apart and apart[0] != layout.fold:
+    if apart and apart[0] != roles.fold:
         remedy = f"Column {apart[0]!r} tells them apart. {_remedy(apart[0])}"
-    raise ValueError(f"frame has {frame.n_rows - count:,} duplicated rows, first {where} (row {row}). {remedy}.")
+    raise Repeated(f"frame has {frame.n_rows - count:,} duplicated rows, first {where} (row {row}). {remedy}.")
 
 
-def _repeats_outcomes(frame: Frame, layout: Layout, name: Hashable, rows: Array) -> bool:
+def repeats_outcomes(frame: Frame, outcome: Hashable, time: Hashable, name: Hashable, rows: Array) -> bool:
     """Whether, on every date tried, each value of a column has the same outcomes as the others."""
-    y = pd.Series(floats("y", frame[layout.y].take(rows)))
-    by = [frame[column].take(rows).astype(str).to_numpy() for column in (layout.time, name)]
+    y = pd.Series(floats("y", frame[outcome].take(rows)))
+    by = [frame[column].take(rows).astype(str).to_numpy() for column in (time, name)]
     sums = y.groupby(by).agg(["sum", "count"]).groupby(level=0)
     several = sums.size() > 1
     spread = (sums.max() - sums.min())[several] / (sums.max().abs()[several] + 1e-300)
     return bool(several.sum() > 2 and y.nunique() > 2 and (spread < 1e-9).all(axis=None))
 
 
-def _keys_of(layout: Layout) -> list[Hashable]:
-    return [name for name in (layout.time, layout.end, *layout.entity) if name is not None]
-
-
-def check_repeats(frame: Frame, layout: Layout, step: Array | None) -> None:
+def check_repeats(frame: Frame, roles: Roles, step: Array | None) -> None:
     """Refuse rows that would count an outcome twice. `step` is each row's step, if that is known."""
-    if layout.time is None:  # without times, an entity's rows cannot be told apart
+    keys = roles.keys
+    if keys.time is None or roles.stacking:  # without times rows cannot be told apart, and spreading has checked
         return
-    if layout.entity:
-        if step is not None and layout.end is None:
-            entity, names = frame.codes(layout.entity)
-            keys = (step - step.min()) * len(names) + entity
-            if (keys[1:] > keys[:-1]).all() or len(distinct(keys)[0]) == len(keys):
+    if keys.entity:
+        if step is not None and keys.end is None:
+            entity, names = frame.codes(keys.entity)
+            cells = (step - step.min()) * len(names) + entity
+            if (cells[1:] > cells[:-1]).all() or len(distinct(cells)[0]) == len(cells):
                 return
-        return _refuse_duplicates(frame, layout, _keys_of(layout))
-    if not layout.unused or step is None or len(steps := distinct(step)[0]) == len(step):
+        return _refuse_duplicates(frame, roles, keys.columns)
+    if not roles.unused or step is None:
+        return
+    steps = distinct(step)[0]
+    if len(steps) == len(step):
         return
     rows = np.flatnonzero(np.isin(step, steps[:: max(len(steps) // _DATES_TRIED, 1)]))
-    for name in layout.unused:
-        by_name = any(each.fullmatch(key_of(name)) for each in (_MODELS, _OUTPUTS, _METRICS))
-        if by_name and frame[name].groupby(step).nunique().max() < 2:
-            continue
-        is_key = not frame.is_numeric(name) or frame[name].take(rows).nunique() < len(rows) / _DATES_TRIED
-        if by_name or (is_key and layout.y is not None and _repeats_outcomes(frame, layout, name, rows)):
-            raise ValueError(
+    for name in roles.unused:
+        if any(each.fullmatch(key_of(name)) for each in (MODEL_COLUMN, LEVEL_COLUMN, _METRIC_COLUMN)):
+            tells_apart = frame[name].groupby(step).nunique().max() > 1
+        else:
+            is_key = not frame.is_numeric(name) or frame[name].take(rows).nunique() < len(rows) / _DATES_TRIED
+            tells_apart = is_key and roles.y is not None and repeats_outcomes(frame, roles.y, keys.time, name, rows)
+        if tells_apart:
+            raise Repeated(
                 f"Column {name!r} tells apart rows that repeat one outcome, so they are not pooled. {_remedy(name)}."
             )
 
 
-def _check_whole(frame: Frame, layout: Layout, name: Hashable, filled: dict[Hashable, Array]) -> None:
-    known = np.array([~np.isnan(values) for values in filled.values()])
-    if (partial := known.any(axis=0) & ~known.all(axis=0)).any():
-        row = int(partial.argmax())
-        missing = [level for level, has in zip(filled, known[:, row], strict=True) if not has]
-        where = ", ".join(f"{key} {frame[key].iloc[row]}" for key in _keys_of(layout))
+class _SpreadOut(Derived):
+    """A row for each outcome. `row` says which that is for each of the long table's rows, which must agree."""
+
+    def __init__(self, long: Frame, outputs: dict[Hashable, Array], row: Array, count: int, roles: Roles) -> None:
+        last = np.empty(count, int)
+        last[row] = np.arange(long.n_rows)
+        super().__init__(long, outputs, last)
+        self._row = row
+        self._roles = roles
+
+    def _fetch(self, name: Hashable) -> object:
+        if name in self._added or name in self._roles.keys.columns:
+            return super()._fetch(name)
+        assert self._rows is not None
+        column = self._base[name]
+        values = column.to_numpy() if column.dtype.kind == "f" else self._base.codes([name])[0]
+        known = np.flatnonzero(column.notna())
+        source = self._rows.copy()
+        source[self._row[known]] = known
+        differs = values[source][self._row[known]] != values[known]
+        if differs.any():
+            raise ValueError(
+                f"The models' rows disagree about {'y' if name == self._roles.y else repr(name)} at row "
+                f"{known[differs.argmax()]}, but one outcome has one value. Name the columns that tell outcomes apart "
+                "with entity= and end=, or correct the table."
+            )
+        return column.take(source)
+
+
+def _check_whole(frame: Frame, roles: Roles, name: Hashable, kind: str | None) -> None:
+    table = roles.models[name].tables[kind]
+    known = np.array([frame[key].notna() for key in table.values()])
+    is_partial = known.any(axis=0) & ~known.all(axis=0)
+    if is_partial.any():
+        row = int(is_partial.argmax())
+        missing = [level for level, has in zip(table, known[:, row], strict=True) if not has]
+        where = ", ".join(f"{key} {frame[key].iloc[row]}" for key in roles.keys.columns)
         raise ValueError(
-            f"Model {name!r} is missing the {layout.kind} {missing[:8]} at {where}. "
+            f"Model {name!r} is missing the {kind} {missing[:8]} at {where}. "
             "Add them, or drop that forecast, or keep only the levels that every forecast has."
         )
 
 
-def spread_out(frame: Frame, layout: Layout) -> Frame:
-    """A long table with a row for each outcome, and a column (model, level) for each model's output."""
-    stacked = [name for name in (layout.model_column, layout.quantile_column) if name is not None]
-    n_rows, row = _row_keys(frame, _keys_of(layout))
-    n_columns, column = _row_keys(frame, stacked)
-    if len(distinct(row * n_columns + column)[0]) < frame.n_rows:
-        _refuse_duplicates(frame, layout, _keys_of(layout) + stacked)
-    table = np.full((n_columns, n_rows), np.nan)
-    table[column, row] = floats(f"column {layout.prediction!r}", frame[layout.prediction])
-    of_row, of_column = np.empty(n_rows, int), np.empty(n_columns, int)
-    of_row[row], of_column[column] = np.arange(frame.n_rows), np.arange(frame.n_rows)
-    if layout.y is not None:
-        outcome = factorize(frame[layout.y])[0]
-        known = np.flatnonzero(outcome >= 0)
-        of_row[row[known]] = known
-        if (differs := outcome[of_row][row[known]] != outcome[known]).any():
-            raise ValueError(
-                f"The models' rows disagree about y at row {known[differs.argmax()]}, so they are not of the same "
-                "outcome. Name the columns that tell outcomes apart with entity= and end=, or correct the table."
-            )
-    names = (
-        [layout.prediction] * n_columns if layout.model_column is None else frame[layout.model_column].take(of_column)
+def spread_out(frame: Frame, roles: Roles) -> Frame:
+    """A long table with a row for each outcome, and a column for each model's output."""
+    stacking = roles.stacking
+    assert stacking is not None
+    n_rows, row = row_keys(frame, roles.keys.columns)
+    n_columns, column = row_keys(frame, stacking.columns)
+    source = np.full((n_columns, n_rows), -1)
+    source[column, row] = np.arange(frame.n_rows)
+    if np.count_nonzero(source >= 0) < frame.n_rows:
+        _refuse_duplicates(frame, roles, roles.keys.columns + stacking.columns)
+    examples = pd.DataFrame({name: frame[name].take(source.max(axis=1)) for name in stacking.columns})
+    found = dict(
+        zip(output_keys(stacking, examples), np.append(frame.numbers(stacking.value), np.nan)[source], strict=True)
     )
-    levels = [None] * n_columns if layout.quantile_column is None else frame[layout.quantile_column].take(of_column)
-    found = {
-        (name, None if pd.isna(level) else level): each for name, level, each in zip(names, levels, table, strict=True)
-    }
-    wide, empty = frame.changed({}, of_row), np.full(n_rows, np.nan)
-    columns: dict[Hashable, Array] = {}
-    for name, outputs in layout.models.items():
-        others = {level: found.get(key, empty) for level, key in (outputs.others or {}).items()}  # type: ignore[call-overload]
-        if others:
-            _check_whole(wide, layout, name, others)
-        columns |= {(name, level): values for level, values in others.items()} | {
-            (name, None): found.get((name, None), empty)
-        }
-    return wide.changed(columns)
+    empty = np.full(n_rows, np.nan)
+    outputs = {key: found.get(key, empty) for each in roles.models.values() for key in each.columns}  # type: ignore[call-overload]
+    wide = _SpreadOut(frame, outputs, row, n_rows, roles)
+    for name, each in roles.models.items():
+        for kind in each.tables:
+            _check_whole(wide, roles, name, kind)
+    return wide

@@ -2,20 +2,22 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from overlapstats.support.frames import Frame
-from overlapstats.support.inputs import Array
+from overlapstats.support.inputs import Array, Column
+
+Result = TypeVar("Result")
 
 
-def _assigned(part: pd.DataFrame, function: Callable[[Frame], Mapping[str, Any]]) -> pd.DataFrame:
+def _assigned(part: pd.DataFrame, function: Callable[[Frame], Mapping[str, object]]) -> pd.DataFrame:
     return part.assign(**{name: np.asarray(values) for name, values in function(Frame(part)).items()})
 
 
-def _kept(part: pd.DataFrame, test: Callable[[Frame], Any]) -> pd.DataFrame:
+def _kept(part: pd.DataFrame, test: Callable[[Frame], Column]) -> pd.DataFrame:
     return part[np.asarray(test(Frame(part)), bool)]
 
 
@@ -23,17 +25,18 @@ class Partitioned(Frame):
     """Questions that the first partition cannot settle are put to all of them."""
 
     def __init__(self, table: Any) -> None:
-        self.table = table if table.index.name in (None, *table.columns) else table.reset_index()
-        super().__init__(self.table._meta.reset_index(drop=True))  # Dask documents this empty frame of the types
+        self.table = table.copy() if table.index.name in (None, *table.columns) else table.reset_index()
+        self._empty = self.table._meta  # Dask documents this empty frame of the types
+        super().__init__(self._empty.reset_index(drop=True))
         if table.index.name is not None and table.index.dtype.kind == "M":
             self.index_time = table.index.name
 
     @cached_property
     def _first(self) -> pd.DataFrame:
         parts = (part.compute() for part in self.table.partitions)
-        return next((part for part in parts if len(part)), self.table._meta).reset_index(drop=True)
+        return next((part for part in parts if len(part)), self._empty).reset_index(drop=True)
 
-    def map(self, function: Callable[[pd.DataFrame], Any], *names: Hashable) -> list[Any]:
+    def map(self, function: Callable[[pd.DataFrame], Result], *names: Hashable) -> list[Result]:
         """A function of each partition's part of some columns."""
         import dask
 
@@ -46,19 +49,25 @@ class Partitioned(Frame):
     def is_numeric(self, name: Hashable) -> bool:
         return bool(self.table[name].dtype.kind in "fiub")
 
-    def any(self, name: Hashable, test: Callable[[pd.Series], Any]) -> bool:
+    def any(self, name: Hashable, test: Callable[[pd.Series], Column]) -> bool:
         return bool(np.any(test(self._first[name])) or any(self.map(lambda part: np.any(test(part[name])), name)))
 
     def distinct(self, *names: Hashable) -> pd.DataFrame:
         return pd.concat(self.map(pd.DataFrame.drop_duplicates, *names), ignore_index=True).drop_duplicates()
 
-    def assign(self, function: Callable[[Frame], Mapping[str, Any]]) -> Frame:
+    def counts(self, name: Hashable) -> pd.Series:
+        return self.table[name].value_counts().compute()
+
+    def in_memory(self) -> Frame:
+        return Frame(self._first)
+
+    def assign(self, function: Callable[[Frame], Mapping[str, object]]) -> Frame:
         return Partitioned(self.table.map_partitions(_assigned, function, meta=_assigned(self._first, function)[:0]))
 
-    def where(self, test: Callable[[Frame], Any]) -> Frame:
-        return Partitioned(self.table.map_partitions(_kept, test, meta=self.table._meta))
+    def where(self, test: Callable[[Frame], Column]) -> Frame:
+        return Partitioned(self.table.map_partitions(_kept, test, meta=self._empty))
 
-    def changed(self, columns: Mapping[Hashable, Any], rows: Array | None = None) -> Frame:
+    def changed(self, columns: Mapping[Hashable, object], rows: Array | None = None) -> Frame:
         raise ValueError(
             "This shape of table needs its rows in memory. Pass frame.compute(), or name its time= and end=."
         )
@@ -67,11 +76,9 @@ class Partitioned(Frame):
         return self.changed({})
 
 
-def as_frame(table: Any) -> Frame:
-    return (
-        table
-        if isinstance(table, Frame)
-        else Partitioned(table)
-        if hasattr(type(table), "to_delayed")
-        else Frame(table)
-    )
+def is_dask(table: object) -> bool:
+    return hasattr(type(table), "to_delayed")
+
+
+def as_frame(table: object) -> Frame:
+    return Partitioned(table) if is_dask(table) else Frame(table)

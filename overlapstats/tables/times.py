@@ -1,7 +1,6 @@
 """A file's column of times, as dates or integer steps. Nothing ambiguous is guessed."""
 
 import warnings
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,22 +14,24 @@ _UNGUESSED = ["%b %Y", "%B %Y", "%b-%Y", "%m/%Y", "%m-%Y"]
 _UNGUESSED += [f"{day}/%Y %I:%M{seconds} %p" for day in ("%m/%d", "%d/%m") for seconds in ("", ":%S")]
 
 
-def _parse(cells: Any, pattern: str) -> Any:
+def _parse(cells: pd.Series, pattern: str) -> pd.Series:
     has_zone = cells.str.contains(r"\d:\d\d(?:\.\d+)?\s?(?:Z|UTC|[-+]\d\d:?\d*)$")
-    if (zoned := bool(has_zone.any())) and not has_zone.all():
+    zoned = bool(has_zone.any())
+    if zoned and not has_zone.all():
         line = has_zone.idxmin()
         raise ValueError(f"Line {line}: {cells[line]!r} has no time zone, but other times do. Add it.")
     return pd.to_datetime(cells, format=pattern, errors="coerce", utc=zoned)
 
 
-def _of_numbers(name: str, numbers: Any, pattern: str | None) -> Any:
+def _of_numbers(name: str, numbers: pd.Series, pattern: str | None) -> pd.Series:
     if pattern == "excel":
         return pd.to_datetime(numbers, unit="D", origin="1899-12-30").dt.round("s")
     is_whole = (numbers % 1 == 0).all()
     if pattern == "steps" or not len(numbers):
         return numbers
     digits = numbers.astype("int64").astype(str)
-    if is_whole and (found := date_format(numbers.to_numpy("int64"))):
+    found = date_format(numbers.to_numpy("int64")) if is_whole else None
+    if found:
         return _parse(digits, found)
     # Without gaps, dates and steps give the same answer.
     if not is_whole or np.ptp(numbers) >= numbers.nunique():
@@ -46,11 +47,12 @@ def _of_numbers(name: str, numbers: Any, pattern: str | None) -> Any:
     return numbers
 
 
-def _of_text(name: str, cells: Any, pattern: str | None) -> Any:
+def _of_text(name: str, cells: pd.Series, pattern: str | None) -> pd.Series:
+    periods = periods_of(pd.Index(cells)) if pattern is None else None
+    if periods is not None:
+        return pd.Series(periods, cells.index)
     if pattern is not None:
         patterns = [pattern]
-    elif (periods := periods_of(pd.Index(cells))) is not None:
-        return pd.Series(periods, cells.index)
     elif cells.iloc[0][:4].isdecimal():
         patterns = ["ISO8601", "%Y/%m/%d", "%Y.%m.%d"]
     else:
@@ -71,7 +73,8 @@ def _of_text(name: str, cells: Any, pattern: str | None) -> Any:
         )
     (first, dates), *others = complete.items()
     for other, again in others:
-        if (differs := dates != again).any():
+        differs = dates != again
+        if differs.any():
             line = differs.idxmax()
             raise ValueError(
                 f"Line {line}: {cells[line]!r} in column {name!r} is ambiguous between day and month order. "
@@ -80,7 +83,7 @@ def _of_text(name: str, cells: Any, pattern: str | None) -> Any:
     return dates
 
 
-def read_dates(column: Any, pattern: str | None, may_be_empty: bool = False) -> Any:
+def read_dates(column: pd.Series, pattern: str | None, may_be_empty: bool = False) -> pd.Series:
     """`pattern` is a `strptime` format, "excel", "steps", or None to accept whatever has one reading."""
     values = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
     if values.dtype.kind not in "fiu" and pd.api.types.infer_dtype(values) != "string":

@@ -1,15 +1,14 @@
 """What a variance method receives and returns."""
 
 import math
-from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from scipy import special
 
 from overlapstats.labels.steps import Overlap
-from overlapstats.support.inputs import Array
+from overlapstats.support.inputs import Array, Selection, row_of
 
 MIN_STEPS = 4  # with fewer independent steps, assumptions and not the data would decide an interval
 FEW_STEPS = 12  # with fewer, skewed scores cover less than stated
@@ -23,14 +22,8 @@ class NoAnswer(ValueError):
         super().__init__(message)
         self.flag = flag
 
-
-@dataclass(frozen=True)
-class Rate:
-    """Scores that are shares of some trials, with the fewest and the most independent trials that each may rest on."""
-
-    value: Array
-    fewest: Array
-    most: Array
+    def __reduce__(self) -> tuple[object, ...]:
+        return NoAnswer, (str(self), self.flag)
 
 
 @dataclass(frozen=True)
@@ -39,24 +32,17 @@ class Sample:
 
     Attributes:
         deviation: Each row's standard deviation.
-        terms: Where the score is not a plain mean, it is exactly `value` of the totals of these.
-        fitted: How many means and variances were estimated along with it.
         weights: Each step's weight over the mean weight, or None if all are equal.
-        bias: The likely bias of the score in a sample of this size.
-        root: The score, if it is the square root of a mean.
-        rate: The score, if it is a rate.
     """
 
     influence: Array
     deviation: Array
     overlap: Overlap
-    terms: list[Array] | None = None
-    value: Callable[[list[Array]], Array] | None = None
-    fitted: int = 0
     weights: Array | None = None
-    bias: Array | None = None
-    root: Array | None = None
-    rate: Rate | None = None
+
+    def take(self, rows: Selection) -> "Sample":
+        weights = None if self.weights is None else row_of(self.weights, rows)
+        return Sample(self.influence[rows], self.deviation[rows], self.overlap, weights)
 
 
 @dataclass(frozen=True)
@@ -67,9 +53,9 @@ class Spread:
     """
 
     standard_error: Array
-    df: Any
+    df: Array | float
     method: str | list[str]
-    scale: Any = 1.0
+    scale: Array | float = 1.0
     assumes_independence: bool = False
     _: KW_ONLY
     problem: NoAnswer | None = None
@@ -82,11 +68,11 @@ class Spread:
         """The inverse of `critical`."""
         return np.asarray(special.stdtr(self.df, -t))
 
-    def distance(self, t: Any) -> Any:
+    def distance(self, t: Array) -> Array:
         """How many standard errors from the estimate the limit for quantile `t` lies."""
         return t * self.scale
 
-    def quantile(self, distance: Any) -> Any:
+    def quantile(self, distance: Array) -> Array:
         """The inverse of `distance`."""
         return distance / self.scale
 
@@ -106,7 +92,8 @@ class Method(Protocol):
     """A variance method. It may also have:
 
     - `of_rows = True`, to be given each row of a panel as a step of its own;
-    - `spread_of(error, overlap)`, to resample any function of the rows;
+    - `spread_of(error, overlap)` and `spread_of_totals(sample, terms, value)`, to resample a score itself and not
+      its influence series;
     - `covariance(sample)`, which gives that of several entries and its degrees of freedom, to test them at once.
       Otherwise that comes from the spreads of their sums.
     """
@@ -165,7 +152,7 @@ def fixed_b(b: float) -> tuple[float, float]:
     return 1.86 / b + 1.02 + 4.99 * b, 1 + b * (0.64 + b * (0.80 - 0.39 * b))
 
 
-def settings_of(method: Method) -> dict[str, Any]:
+def settings_of(method: Method) -> dict[str, object]:
     """A method's name and settings, as data."""
     settings = {name: value for name, value in getattr(method, "__dict__", {}).items() if not name.startswith("_")}
     return {"name": type(method).__name__, **settings}

@@ -4,39 +4,39 @@ import copy
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from overlapstats.labels.steps import Overlap
-from overlapstats.support.inputs import Array, choice, whole
+from overlapstats.support.inputs import Array, Seed, choice, whole
 from overlapstats.variance.base import NoAnswer, Sample, Spread, check_enough, default_window, fixed_b
 
 MAX_RESAMPLES = 1_000_000
 _CHUNK = 2**16
 
 
-def whole_block(length: Any, n: int) -> Any:
+def whole_block(length: Array | float, n: int) -> Array:
     """An automatic block length, rounded up and held to a third of the sample."""
-    return np.minimum(np.ceil(length), max(n // 3, 1)).astype(int)
+    return np.asarray(np.minimum(np.ceil(length), max(n // 3, 1)), int)
 
 
-def generator(rng: Any) -> np.random.Generator:
+def generator(rng: Seed) -> np.random.Generator:
     try:
         return np.random.default_rng(rng)
     except (TypeError, ValueError):
         raise ValueError(f"rng must be a seed of at least 0, a NumPy Generator or None; got {rng!r}.") from None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _Draws(Spread):
     """A spread given by draws of the error, with shape (columns, draws)."""
 
-    draws: Any = None
+    draws: Array
 
     def limits(self, alpha: float | Array, alternative: str) -> tuple[Array, Array]:
-        count, facing = self.draws.shape[1], self._facing(self.draws, alternative)
+        count = self.draws.shape[1]
+        facing = self._facing(self.draws, alternative)
         rank = count - np.floor(np.multiply(alpha, count + 1) + 1e-9).astype(int)
         if np.ndim(rank):  # a family's levels may be finer than the draws can tell
             reach = np.sort(facing, axis=1)[np.arange(len(facing)), np.minimum(rank, count - 1)]
@@ -53,7 +53,9 @@ class _Draws(Spread):
 
     @staticmethod
     def _facing(values: Array, alternative: str) -> Array:
-        return np.abs(values) if alternative == "two-sided" else values if alternative == "greater" else -values
+        if alternative == "two-sided":
+            return np.asarray(np.abs(values))
+        return values if alternative == "greater" else -values
 
 
 def _pick(table: Array, rows: Array) -> Array:
@@ -86,7 +88,7 @@ class BlockBootstrap:
     kind: str = "circular"
     block_length: int | None = None
     n_resamples: int = 9999
-    rng: Any = 0
+    rng: Seed = 0
 
     def __post_init__(self) -> None:
         choice("kind", self.kind, ("circular", "moving", "stationary"))
@@ -99,8 +101,9 @@ class BlockBootstrap:
         fresh: np.random.Generator = copy.deepcopy(vars(self)["_generator"])
         return fresh
 
-    def _lengths(self, overlap: Overlap, series: Array | None) -> Array:
-        n, count = overlap.n, 1 if series is None else len(series)
+    def _lengths(self, overlap: Overlap, sample: Sample | None) -> Array:
+        n = overlap.n
+        count = 1 if sample is None else len(sample.influence)
         if self.block_length is not None:
             if self.block_length >= n:
                 raise NoAnswer(
@@ -109,11 +112,11 @@ class BlockBootstrap:
             return np.full(count, int(self.block_length))
         check_enough(overlap)
         lengths = np.full(count, default_window(overlap))
-        if series is not None and n >= 11 and lengths[0] < min(3 * n**0.5, n / 3):  # arch's own limits
+        if sample is not None and n >= 11 and lengths[0] < min(3 * n**0.5, n / 3):  # arch's own limits
             from arch.bootstrap import optimal_block_length
 
             column = "stationary" if self.kind == "stationary" else "circular"
-            lengths = np.fmax(lengths, optimal_block_length(series.T)[column].to_numpy())
+            lengths = np.fmax(lengths, optimal_block_length(sample.influence.T / sample.deviation)[column].to_numpy())
         return np.asarray(whole_block(lengths, n))
 
     def _blocks(self, n: int, length: int, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
@@ -135,7 +138,8 @@ class BlockBootstrap:
         prefix = np.zeros((n + 1, len(series)))
         np.cumsum(series.T, axis=0, out=prefix[1:])
         prefix = np.r_[prefix[:-1], prefix + prefix[-1]]  # twice round the circle
-        sums, totals = prefix[length : length + n] - prefix[:n], []
+        sums = prefix[length : length + n] - prefix[:n]
+        totals = []
         for starts, lengths in self._blocks(n, length, rng):
             if lengths.ndim == 2:
                 totals.append(_pick(prefix, starts + lengths) - _pick(prefix, starts))
@@ -144,18 +148,24 @@ class BlockBootstrap:
                 totals.append(_pick(sums, starts) + prefix[last + lengths[-1]] - prefix[last + length])
         return np.concatenate(totals)
 
-    def _errors(self, sample: Sample, rows: Array, length: int, rng: np.random.Generator) -> Array:
-        if sample.terms is None or sample.value is None:
-            return self._totals(sample.influence[rows], length, rng).T / sample.overlap.n
-        terms = np.array([np.broadcast_to(term, sample.influence.shape)[rows] for term in sample.terms], float)
-        totals = terms.sum(axis=2, keepdims=True)
-        centred = (terms - totals / sample.overlap.n).reshape(-1, sample.overlap.n)
-        drawn = totals + self._totals(centred, length, rng).T.reshape(len(terms), len(rows), -1)
-        return np.asarray(sample.value(list(drawn)) - sample.value(list(totals)))
-
     def spread(self, sample: Sample) -> Spread:
-        lengths = self._lengths(sample.overlap, sample.influence / sample.deviation[:, None])
-        return self._spread(sample.overlap, lengths, lambda rows, length, rng: self._errors(sample, rows, length, rng))
+        def errors(rows: Array, length: int, rng: np.random.Generator) -> Array:
+            return self._totals(sample.influence[rows], length, rng).T / sample.overlap.n
+
+        return self._spread(sample.overlap, self._lengths(sample.overlap, sample), errors)
+
+    def spread_of_totals(self, sample: Sample, terms: list[Array], value: Callable[[list[Array]], Array]) -> Spread:
+        """The spread of scores that are exactly `value` of the totals of some (columns, steps) terms."""
+        n = sample.overlap.n
+
+        def errors(rows: Array, length: int, rng: np.random.Generator) -> Array:
+            stacked = np.array([np.broadcast_to(term, sample.influence.shape)[rows] for term in terms], float)
+            totals = stacked.sum(axis=2, keepdims=True)
+            centred = (stacked - totals / n).reshape(-1, n)
+            drawn = totals + self._totals(centred, length, rng).T.reshape(len(terms), len(rows), -1)
+            return np.asarray(value(list(drawn)) - value(list(totals)))
+
+        return self._spread(sample.overlap, self._lengths(sample.overlap, sample), errors)
 
     def spread_of(self, error: Callable[[Array], float], overlap: Overlap) -> Spread:
         """The spread of any statistic. `error` gives its change when the sample is replaced by some steps."""
@@ -176,7 +186,8 @@ class BlockBootstrap:
         draws = np.empty((len(lengths), self.n_resamples))
         error, df, scale = np.empty((3, len(lengths)))
         for length in np.unique(lengths).tolist():
-            rows, rng = np.flatnonzero(lengths == length), self._fresh()
+            rows = np.flatnonzero(lengths == length)
+            rng = self._fresh()
             drawn = errors(rows, length, rng)
             drawn -= drawn.mean(axis=1, keepdims=True)
             nu, scale[rows] = _reference(self.kind, length / overlap.n)
@@ -184,7 +195,7 @@ class BlockBootstrap:
             error[rows] = np.sqrt(np.vecdot(drawn, drawn) / (self.n_resamples - 1))
             draws[rows] = drawn * (scale[rows[0]] * np.sqrt(nu / rng.chisquare(nu, self.n_resamples)))
         names = [f"{self.kind} block bootstrap (blocks of {b}, {self.n_resamples:,} draws)" for b in lengths]
-        return _Draws(error, df, names, scale, self.block_length == 1, draws)
+        return _Draws(error, df, names, scale, self.block_length == 1, draws=draws)
 
 
 def _reference(kind: str, share: float) -> tuple[float, float]:
@@ -202,7 +213,9 @@ def _reference(kind: str, share: float) -> tuple[float, float]:
 
 def _geometric_lengths(n: int, mean: int, draws: int, rng: np.random.Generator) -> Array:
     """Rows of geometric block lengths, cut so that each adds up to n."""
-    count, parts, reached = math.ceil(n / mean + 3.5 * math.sqrt(n / mean)), [], np.zeros(draws)
+    count = math.ceil(n / mean + 3.5 * math.sqrt(n / mean))
+    parts = []
+    reached = np.zeros(draws)
     scale = np.float32(-1 / math.log1p(-1 / mean))
     while reached.min() < n:
         parts.append((rng.standard_exponential((draws, count), np.float32) * scale).astype(np.int64) + 1)

@@ -16,7 +16,6 @@ from overlapstats.variance.base import (
     independent_steps,
     too_few_steps,
 )
-from overlapstats.variance.rates import Binomial
 
 _TERMS_FACTOR = 1.6  # more terms narrow the interval a little, and then err on scores with regimes
 _LEAST_MEMORY = 6  # real scores stay correlated for about this many steps, even if their labels do not overlap
@@ -50,13 +49,12 @@ def mean_square(terms: Array) -> Array:
     return np.asarray(np.vecdot(terms, terms) / terms.shape[1])
 
 
-def skew_of_mean(sample: Sample, error: Array) -> Array:
-    """The steps' skewness times the error over their deviation: about the skewness of a mean with that error."""
+def lean_of(sample: Sample) -> Array:
+    """The steps' skewness over their deviation. Times the error of their mean, it is about that mean's skewness."""
     n = sample.overlap.n
     deviation = sample.deviation * np.sqrt((n - 1) / n)
     cubes = np.einsum("ij,ij,ij->i", sample.influence, sample.influence, sample.influence)
-    skewness = cubes / n / deviation**3
-    return np.asarray(np.clip(skewness * error / deviation, -_MOST_SKEW, _MOST_SKEW))
+    return np.asarray(cubes / n / deviation**3 / deviation)
 
 
 def root_reach(root: Array, reach: Array) -> Array:
@@ -69,14 +67,18 @@ class Skewed(Spread):
     """A t interval whose variance grows toward the long tail with the value that is tested, as in Wilson's.
 
     Attributes:
-        skew: The skewness of each mean.
+        lean: The skewness of each mean, over its standard error.
         bias: The interval spans both the estimate and the estimate less this.
         root: The estimate, if it is the square root of a mean.
     """
 
-    skew: Array | float = 0.0
+    lean: Array | float = 0.0
     bias: Array | float = 0.0
     root: Array | None = None
+
+    @property
+    def skew(self) -> Array:
+        return np.asarray(np.clip(self.lean * self.standard_error, -_MOST_SKEW, _MOST_SKEW))
 
     def distance(self, t: Array) -> Array:
         growth = np.maximum(self.skew * t, 0) / 2
@@ -100,13 +102,17 @@ class Skewed(Spread):
         return super().test(weakest, alternative)
 
 
-def with_allowances(sample: Sample, error: Array, df: float) -> tuple[Array, Array]:
-    """The error and its degrees of freedom, after allowing for fitted moments and for steps of unequal weight."""
-    even = sample.overlap.independent
-    weighted = independent_steps(sample.overlap, sample.weights)
-    error = error * np.sqrt(1 + sample.fitted / weighted)
+def for_fitted(fitted: int, steps: Array) -> Array:
+    """How much larger the error is, if so many moments were fitted on so many independent steps."""
+    return np.asarray(np.sqrt(1 + fitted / steps))
+
+
+def _for_weights(sample: Sample, error: Array, df: float) -> tuple[Array, Array]:
+    """The error and its degrees of freedom, after allowing for steps of unequal weight."""
     if sample.weights is None:
         return error, np.full(len(error), float(df))
+    even = sample.overlap.independent
+    weighted = independent_steps(sample.overlap, sample.weights)
     # The mean absorbs more of a heavy step's deviation, and such steps alone then show the variance.
     error = error * np.sqrt((1 - 1 / even) / (1 - 1 / np.maximum(weighted, 2)))
     telling = independent_steps(sample.overlap, sample.weights, power=2)
@@ -116,16 +122,13 @@ def with_allowances(sample: Sample, error: Array, df: float) -> tuple[Array, Arr
 
 def _interval(sample: Sample, error: Array, plain_df: int, name: str) -> Spread:
     """The spread of scores whose plain standard error is `error`."""
-    error, df = with_allowances(sample, error, plain_df)
+    error, df = _for_weights(sample, error, plain_df)
     steps = independent_steps(sample.overlap, sample.weights)
     problem = None
     if (steps < _FEWEST_WEIGHTED).any():
         problem = too_few_steps(sample.overlap, float(steps.min()))
         error = np.where(steps < _FEWEST_WEIGHTED, np.nan, error)
-    if sample.rate is not None:
-        return Binomial(error, df, name, problem=problem, rate=sample.rate)
-    bias = 0.0 if sample.bias is None else sample.bias
-    return Skewed(error, df, name, problem=problem, skew=skew_of_mean(sample, error), bias=bias, root=sample.root)
+    return Skewed(error, df, name, problem=problem, lean=lean_of(sample))
 
 
 @dataclass(frozen=True)
@@ -163,7 +166,7 @@ class Calibrated:
         most = min(round(overlap.n / overlap.horizon), overlap.n - 1)
         count = min(term_count(overlap) + len(sample.influence) - 1, most)
         terms = cosine_terms(sample.influence, overlap, count)
-        factor, df = with_allowances(sample, np.ones(1), count)
+        factor, df = _for_weights(sample, np.ones(1), count)
         return terms @ terms.T * (factor[0] ** 2 / count / overlap.n), float(df[0])
 
 

@@ -10,7 +10,8 @@ from overlapstats.labels.steps import Overlap
 from overlapstats.support.inputs import Array, choice, floats, whole
 from overlapstats.variance.base import NoAnswer, Sample, Spread, check_enough, default_window, fixed_b
 
-_CHUNK, _RUN = 2**16, 16
+_CHUNK = 2**16
+_RUN = 16
 _SHARED = np.ravel(_RUN - np.maximum.outer(np.arange(_RUN), np.arange(_RUN))).astype(float)
 
 
@@ -25,18 +26,21 @@ def _span(overlap: Overlap, lags: int) -> int:
 
 def _places(overlap: Overlap, lags: int, unit: int = 1) -> Array:
     """Each step's place within that span, in this many lags."""
-    if (spacing := overlap.grid[0]) is None:
+    spacing = overlap.grid[0]
+    if spacing is None:
         return np.arange(overlap.n)
     return np.insert(np.maximum(np.minimum(spacing, lags + 1) // unit, 1).cumsum(), 0, 0)
 
 
 def _fill_changes(out: Array, rows: Array, first: int, window: int) -> None:
     """How each moving sum from `first` on differs from the one before: the value that enters less that which leaves."""
-    entering, wait = rows[:, first : first + out.shape[1]], max(window - first, 0)
+    entering = rows[:, first : first + out.shape[1]]
+    wait = max(window - first, 0)
     leaving = rows[:, max(first - window, 0) : max(first + out.shape[1] - window, 0)]
     have = entering.shape[1]
     both = max(have - wait, 0)
-    out[:, have:], out[:, : min(wait, have)] = 0, entering[:, :wait]
+    out[:, have:] = 0
+    out[:, : min(wait, have)] = entering[:, :wait]
     np.subtract(entering[:, wait:], leaving[:, :both], out=out[:, wait:have])
     out[:, wait + both : wait + leaving.shape[1]] -= leaving[:, both:]
 
@@ -54,9 +58,11 @@ def _bartlett(sample: Sample, lags: int) -> Array:
     series = sample.influence
     if sample.overlap.grid[0] is not None:
         return _across_gaps(series, _places(sample.overlap, lags), lags + 1)
-    window, length = lags + 1, _RUN * math.ceil((series.shape[1] + lags) / _RUN)
+    window = lags + 1
+    length = _RUN * math.ceil((series.shape[1] + lags) / _RUN)
     width = min(length, _CHUNK)
-    buffer, total = np.empty((_CHUNK // width, width)), np.zeros(len(series))
+    buffer = np.empty((_CHUNK // width, width))
+    total = np.zeros(len(series))
     for top in range(0, len(series), len(buffer)):
         rows = series[top : top + len(buffer)]
         last = np.zeros(len(rows))
@@ -187,8 +193,10 @@ class Kernel:
         estimator = getattr(kernel, choice("kernel", self.kernel, names))
         settings = {"bandwidth": self.bandwidth, "bandwidth_method": self.bandwidth_method}
         if self.prewhiten:
-            estimator, settings = var.PreWhitenedRecolored, settings | {"lags": 1, "kernel": self.kernel}
-        overlap, lags = sample.overlap, int(self.bandwidth or 0)
+            estimator = var.PreWhitenedRecolored
+            settings = settings | {"lags": 1, "kernel": self.kernel}
+        overlap = sample.overlap
+        lags = int(self.bandwidth or 0)
         _span(overlap, lags)
         # Among mostly empty steps, automatic bandwidths and prewhitening would see no dependence at all.
         unit = overlap.usual_gap if self.bandwidth is None else 1

@@ -25,7 +25,8 @@ class Analytic:
     """The error `std / sqrt(effective sample size)`, as if the score were as persistent as its labels and no more."""
 
     def spread(self, sample: Sample) -> Spread:
-        n, size = sample.overlap.n, sample.overlap.independent
+        n = sample.overlap.n
+        size = sample.overlap.independent
         if size < 2:
             raise NoAnswer(f"Analytic needs 2 independent steps; these hold {size:.1f}. Use a longer sample.")
         # The sample variance misses the variance of the mean itself.

@@ -31,7 +31,7 @@ def backtest(series=12, cutoffs=60, steps=3, stagger=0):
 @given(st.integers(1, 50))
 def test_each_series_may_count_its_own_steps(stagger):
     found, expected = (
-        ovs.evaluate(table, metrics="mase", train=train)
+        ovs.evaluate(table, metrics="mase", train=train, align="end")
         for table, train in (backtest(4, 12, 2, each) for each in (stagger, 0))
     )
     assert found.models == ["naive", "always", "early"]
@@ -77,7 +77,7 @@ def test_across_series_each_series_or_cluster_is_one_observation(over):
 def test_dask_gives_the_same_backtest(options):
     table, train = backtest(stagger=2)
     options |= {"metrics": ["mase", "rmsse", "wape", "bias", "wis", "coverage:80"], "train": train, "baseline": "naive"}
-    here, there = (ovs.evaluate(each, **options) for each in (table, dd.from_pandas(table, npartitions=3)))
+    here, there = (ovs.evaluate(each, align="end", **options) for each in (table, dd.from_pandas(table, npartitions=3)))
     pd.testing.assert_frame_equal(here.to_frame(), there.to_frame(), rtol=1e-6)
     pd.testing.assert_frame_equal(here.by("step"), there.by("step"), rtol=1e-6)
 

@@ -12,6 +12,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 import overlapstats as ovs
+from overlapstats.estimates.estimate import solution_of
 
 FIELDS = ["value", "standard_error", "low", "high", "pvalue", "n", "omitted"]
 SEEDS = st.integers(0, 10**6)
@@ -82,7 +83,7 @@ def test_an_estimate_holds_its_series_and_limits(rng):
     expected = (frame[["a", "b"]].sub(frame.y, axis=0) ** 2).groupby(frame.date).mean() ** 0.5
     pd.testing.assert_frame_equal(found.series, expected, check_names=False)
     other = ovs.score(frame.y, frame[["a", "b"]], "rmse", confidence_level=0.8, **options)
-    assert np.array(found.limits(0.2)) == pytest.approx(np.array([other.low, other.high]))
+    assert solution_of(found).limits(0.2) == pytest.approx(np.array([other.low, other.high]))
     custom = ovs.score(frame.y, frame.b, lambda y, p: abs(y - p), **options)
     assert repr(pickle.loads(pickle.dumps(custom))) == repr(custom)
 

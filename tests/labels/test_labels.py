@@ -132,3 +132,8 @@ def test_times_that_daylight_saving_skips():
     assert list(ovs.Labels(hours, horizon=pd.DateOffset(days=1)).to_frame().end.dt.hour) == [0, 1, 3, 3]
     night = hours + pd.Timedelta(days=1)
     assert (ovs.Labels(night, horizon=pd.DateOffset(hours=2)).to_frame().end == night + pd.Timedelta("2h")).all()
+
+
+def test_a_masked_end_is_unknown():
+    with pytest.raises(ValueError, match="end"):
+        ovs.Labels(np.arange(5), end=np.ma.array([2, 3, 999, 5, 6], mask=[0, 0, 1, 0, 0]))

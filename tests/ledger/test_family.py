@@ -11,12 +11,6 @@ import overlapstats as ovs
 
 
 @pytest.fixture
-def ledger(tmp_path):
-    with ovs.Ledger(tmp_path / "trials.db") as opened:
-        yield opened
-
-
-@pytest.fixture
 def x(rng):
     return pd.Series(rng.normal(0.5, 1, 400), pd.date_range("2020-01-01", periods=400))
 

@@ -25,12 +25,6 @@ TIMES = {
 }
 
 
-@pytest.fixture
-def ledger(tmp_path):
-    with ovs.Ledger(tmp_path / "trials.db") as opened:
-        yield opened
-
-
 def forms(times, rows, horizon):
     """The same labels, written in every way."""
     yield ovs.Labels(times[rows], horizon=horizon)
@@ -76,6 +70,9 @@ def test_any_order_of_recording_and_merging_agrees_with_a_model(actions):
                 model |= models[1 - side]
             elif action == "correct" and not any(kind != "look" and each == name for kind, each, _ in model):
                 continue
+            elif action == "look" and not any(kind == "look" or each == name for kind, each, _ in model):
+                with pytest.raises(ValueError, match="must be a trial"):
+                    family.record_holdout(name, ovs.mean(pd.Series(X + p, DAYS)[150:], horizon=1))
             else:
                 model.add((action, name, p))
                 scores = pd.Series(X + p, DAYS)

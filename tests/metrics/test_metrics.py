@@ -6,6 +6,7 @@ from scipy import stats
 from sklearn import metrics as sk
 
 import overlapstats as ovs
+from overlapstats.estimates.estimate import solution_of
 
 
 def by_date(correlation):
@@ -63,7 +64,7 @@ def test_values(panel, rng, metric):
 @pytest.mark.parametrize("metric", ORACLES)
 def test_influence_is_the_numerical_derivative(panel, metric):
     (y, p), labels = inputs(panel, metric), ovs.Labels(panel.date, horizon=5)
-    influence = ovs.score(y, p, metric, labels=labels).linear().influence[0]
+    influence = solution_of(ovs.score(y, p, metric, labels=labels)).influence_at().series[0]
     for step in (0, 70, 149):
         nudge = 1e-4 * (np.arange(900) // 6 == step)
         up, down = (ovs.score(y, p, metric, labels=labels, weights=1 + sign * nudge).value for sign in (1, -1))

@@ -10,7 +10,7 @@ from validation.scenarios import label
 @pytest.mark.parametrize(("count", "expected_maximum"), [(2, 0.5642), (5, 1.1630), (20, 1.8675)])
 def test_the_luck_of_tied_models_is_the_expected_maximum_of_normals(count, expected_maximum):
     orthogonal = np.cos(np.pi * np.outer(np.arange(4096) + 0.5, range(1, count + 1)) / 4096)
-    found = ovs.winner(ovs.mean(orthogonal, horizon=1, method=ovs.Independent()))
+    found = ovs.winner(ovs.mean(orthogonal, horizon=1, method=ovs.Independent(), higher_is_better=True))
     assert (found.raw.value - found.value) / found.standard_error == pytest.approx(expected_maximum, abs=0.07)
 
 
@@ -31,14 +31,14 @@ def test_the_winner_tells_the_same_story_as_the_verdict(seed, models, scale, rel
 
 def test_a_clear_winner_keeps_its_value_and_a_loss_is_mirrored(rng):
     scores = label(rng, 800, 5, 20) + np.r_[2, np.zeros(19)]
-    found = ovs.winner(ovs.mean(scores, horizon=5))
+    found = ovs.winner(ovs.mean(scores, horizon=5, higher_is_better=True))
     assert (found.value, found.high) == (found.raw.value, found.raw.high)
     mirrored = ovs.winner(ovs.mean(-scores, horizon=5), higher_is_better=False)
     assert (mirrored.low, mirrored.high) == pytest.approx((-found.high, -found.low))
 
 
 def test_trials_without_scores_widen_a_familys_winner(rng, tmp_path):
-    estimate = ovs.mean(label(rng, 800, 5, 5) + np.r_[0.25, np.zeros(4)], horizon=5)
+    estimate = ovs.mean(label(rng, 800, 5, 5) + np.r_[0.25, np.zeros(4)], horizon=5, higher_is_better=True)
     with ovs.Ledger(tmp_path / "l.db") as ledger:
         family = ledger.family("f")
         for each in estimate:
@@ -123,7 +123,7 @@ def test_a_ledger_counts_a_monitor_once(rng, tmp_path):
 @given(st.integers(0, 10_000), st.integers(2, 30), st.floats(0.001, 0.05))
 def test_near_copies_of_one_model_cost_its_value_almost_nothing(seed, models, noise):
     scores = label(np.random.default_rng(seed), 400, 5, models + 1)
-    found = ovs.winner(ovs.mean(scores[:, :1] + noise * scores[:, 1:], horizon=5))
+    found = ovs.winner(ovs.mean(scores[:, :1] + noise * scores[:, 1:], horizon=5, higher_is_better=True))
     assert 0 <= found.raw.value - found.value < 0.4 * found.standard_error
     assert found.low < found.raw.value < found.high
 
@@ -131,7 +131,7 @@ def test_near_copies_of_one_model_cost_its_value_almost_nothing(seed, models, no
 @given(st.integers(0, 10_000), st.floats(0.5, 2))
 def test_the_choice_never_raises_the_winners_lower_limit(seed, scale):
     shared, own = label(np.random.default_rng(seed), 400, 5, 2).T
-    found = ovs.winner(ovs.mean(np.c_[shared, scale * shared + 0.01 * own], horizon=5))
+    found = ovs.winner(ovs.mean(np.c_[shared, scale * shared + 0.01 * own], horizon=5, higher_is_better=True))
     assert found.low <= found.raw.low + 1e-9 and found.value <= found.raw.value
 
 
@@ -173,3 +173,21 @@ def test_the_winners_limits_hold_its_raw_ones_whatever_rows_the_models_cover(see
     found = ovs.evaluate(table, y=None, time=None, horizon=1, higher_is_better=True).winner()
     assert found.low <= found.raw.low + 1e-12
     assert found.raw.high <= found.high + 1e-12
+
+
+def test_a_later_score_changes_no_earlier_look(sums):
+    a, b = sums(1000, 5, 2).T ** 2
+    a[-1] = -1e-9
+    early, late = (ovs.monitor(ovs.mean(a[:n], baseline=1.5 * b[:n], horizon=5)).to_frame() for n in (999, 1000))
+    assert list(late["low"][: len(early)]) == pytest.approx(list(early["low"]))
+
+
+def test_a_winner_is_not_monitored_on_the_steps_that_chose_it(rng):
+    with pytest.raises(ValueError, match="winner"):
+        ovs.monitor(ovs.winner(ovs.sharpe(rng.normal(size=(150, 200)), horizon=1)), 150)
+
+
+def test_a_backtest_in_other_units_is_refused(rng):
+    yearly, monthly = (ovs.sharpe(rng.normal(0.1, 1, 1000), periods_per_year=k, horizon=1) for k in (252, 12))
+    with pytest.raises(ValueError, match="backtest"):
+        ovs.monitor(yearly, backtest=monthly)

@@ -7,7 +7,7 @@ from hypothesis import given, settings, strategies as st
 from scipy import stats
 
 import overlapstats as ovs
-from overlapstats.multiple.confidence_set import count_beyond, elimination_levels
+from overlapstats.multiple.elimination import count_beyond, elimination_levels
 from validation.scenarios import label
 
 

@@ -10,6 +10,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import overlapstats as ovs
+from overlapstats.estimates.estimate import solution_of
 
 NAME = "=<script>document.title='run'</script> $\\bad{$ _|&%"
 
@@ -63,7 +64,9 @@ def test_plots_take_and_return_axes(found, panel):
         [estimate.low[0], estimate.high[0]]
     )
     assert axes["cumulative"].lines[0].get_ydata()[-1] == pytest.approx(150 * estimate.value[0])
-    assert axes["bandwidth"].lines[0].get_ydata()[0] == pytest.approx(estimate.naive_error[0] * (149 / 150) ** 0.5)
+    assert axes["bandwidth"].lines[0].get_ydata()[0] == pytest.approx(
+        solution_of(estimate).naive_error[0] * (149 / 150) ** 0.5
+    )
 
 
 def test_long_names_stay_distinct_in_plots(rng):

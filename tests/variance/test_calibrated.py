@@ -6,6 +6,7 @@ from hypothesis import given, strategies as st
 from scipy import fft, stats
 
 import overlapstats as ovs
+from overlapstats.estimates.estimate import solution_of
 from overlapstats.labels.steps import Overlap
 from overlapstats.variance.calibrated import cosine_terms
 from validation.scenarios import GENERATORS, garch_label, label
@@ -118,7 +119,7 @@ def test_effective_size_above_n_is_flagged():
 
 def test_each_fitted_moment_costs_one_independent_step(rng):
     found = ovs.score(*label(rng, 200, 10, 2).T, "pearson", horizon=10)
-    plain = ovs.mean(found.linear().influence[0], horizon=10)
+    plain = ovs.mean(solution_of(found).influence_at().series[0], horizon=10)
     assert (found.standard_error / plain.standard_error) ** 2 == pytest.approx(
         1 + 4 / ovs.effective_sample_size(200, 10)
     )
@@ -127,7 +128,7 @@ def test_each_fitted_moment_costs_one_independent_step(rng):
 def test_uneven_weights_follow_their_formulas(rng):
     x, weights = rng.normal(size=300), rng.lognormal(size=300)
     found = ovs.mean(x, weights=weights, horizon=1)
-    plain = ovs.mean(found.linear().influence[0], horizon=1)
+    plain = ovs.mean(solution_of(found).influence_at().series[0], horizon=1)
     m = weights.sum() ** 2 / (weights**2).sum()
     m2 = (weights**2).sum() ** 2 / (weights**4).sum()
     assert (found.standard_error / plain.standard_error) ** 2 == pytest.approx((1 - 1 / 300) / (1 - 1 / m))

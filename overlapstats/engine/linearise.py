@@ -1,0 +1,116 @@
+"""From sums per step to scores and their influence series, by the delta method."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from overlapstats.engine.bias import covariance_bias
+from overlapstats.engine.entries import Entries
+from overlapstats.engine.influence import Formula, Influence, relative_weights
+from overlapstats.engine.question import Against, Quantity, Question
+from overlapstats.labels.steps import Overlap
+from overlapstats.metrics import Metric
+from overlapstats.metrics.base import OfSums
+from overlapstats.support.inputs import Array, is_repeated
+from overlapstats.variance.base import independent_steps
+
+# Relative variation below these is rounding error. A user's own values may sit on a large mean; a metric's values
+# carry the rounding of its arithmetic.
+_GIVEN_ROUNDING = 2e-13
+_METRIC_ROUNDING = 1e-10
+_TINY_STEP = 1e-20  # along the imaginary axis a step may be this small, and gives a derivative to machine precision
+
+
+def _mean(question: Question, entries: Entries, sides: list[list[Array]], overlap: Overlap) -> Influence:
+    """A weighted mean, or the difference of two."""
+    weight, total = sides[0][:2]
+    weights = None if is_repeated(weight) else relative_weights(weight)
+    mass = weight[:, :1] * overlap.n if is_repeated(weight) else weight.sum(axis=1, keepdims=True)
+    size = np.abs(total.sum(axis=1))
+    if len(sides) == 2:
+        size = size + np.abs(sides[1][1]).sum(axis=1)
+        total = total - sides[1][1]
+    value = total.sum(axis=1, keepdims=True) / mass
+    series = total - (weight[:, :1] if weights is None else weight) * value
+    if (mass != overlap.n).any():
+        series *= overlap.n / mass
+    rounding = _GIVEN_ROUNDING if question.quantity.given else _METRIC_ROUNDING
+    return Influence(question, entries, value[:, 0], series, overlap, rounding * size / mass[:, 0], weights)
+
+
+def _smooth(question: Question, entries: Entries, formula: Formula, overlap: Overlap) -> Influence:
+    terms = formula.terms()
+    totals = [term.sum(axis=1, keepdims=True, dtype=float) for term in terms]
+    value = formula.value(totals)
+    series = np.zeros((len(value), overlap.n))
+    size = np.abs(value)
+    for k, (term, total) in enumerate(zip(terms, totals, strict=True)):
+        scale = np.maximum(np.abs(total), np.abs(term).max(axis=1, keepdims=True))
+        step = _TINY_STEP * np.where(scale > 0, scale, 1e-150)
+        slope = formula.value([*totals[:k], total + 1j * step, *totals[k + 1 :]]).imag / step
+        series += slope * overlap.n * (term - total / overlap.n)
+        size = size + np.abs(slope * total)
+    noise = _METRIC_ROUNDING * size[:, 0]
+    return Influence(
+        question, entries, value[:, 0], series, overlap, noise, relative_weights(terms[0]), formula=formula
+    )
+
+
+def _trials(influence: Influence, trials_of: OfSums, sums: list[Array]) -> Array:
+    """A rate rests on no more trials than it counts. A calibrated forecast's misses cluster only as its labels do."""
+    quantity = influence.question.quantity
+    trials = trials_of(sums)
+    fewest = influence.independent if quantity.has_target else 0
+    most = np.inf if quantity.given else influence.entries.n * trials.sum(axis=1) / sums[0].sum(axis=1)
+    # A rate of exactly 0 or 1 does not show how its trials cluster, so only its independent steps count.
+    without_events = np.minimum(independent_steps(influence.overlap, trials), np.count_nonzero(trials, axis=1))
+    return np.column_stack(np.broadcast_arrays(fewest, most, without_events, influence.value)[:3])
+
+
+def _above_chance(value: OfSums, chance: OfSums, totals: list[Array]) -> Array:
+    return np.asarray(value(totals) - chance(totals))
+
+
+def excess_question(question: Question) -> Question | None:
+    """The question whose test of zero serves this one, if its own null is not a fixed number on its own scale."""
+    quantity = question.quantity
+    if quantity.against != "ratio" and not quantity.by_chance:
+        return None
+    against: Against = "difference" if question.paired else "nothing"
+    excess = Quantity(
+        quantity.name, "", against, quantity.higher_is_better, given=quantity.given, fitted=quantity.fitted
+    )
+    return replace(question, quantity=excess)
+
+
+@np.errstate(invalid="ignore", divide="ignore", over="ignore")
+def linearise(
+    metric: Metric, question: Question, entries: Entries, sides: list[list[Array]], overlap: Overlap
+) -> Influence:
+    """The metric of one side, or of one against the other."""
+    against = question.quantity.against
+    form = metric.form
+    if len(sides) == 2:
+        baseline = metric.value([term.sum(axis=1) for term in form.pool(sides[1])])
+        entries = replace(entries, baseline_value=np.full(len(entries.name), baseline))
+    formula = Formula(metric, against, sides)
+    if metric.is_mean and against in ("nothing", "difference"):
+        found = _mean(question, entries, [form.pool(side) for side in sides], overlap)
+    else:
+        found = _smooth(question, entries, formula, overlap)
+    if against == "ratio" and ((found.value < 0).any() or (entries.baseline_value < 0).any()):
+        raise ValueError("relative=True needs positive scores; got a negative one. Use the difference.")
+    if form.trials or metric.unit == "sample":  # their sums hold more than the series does
+        found = replace(found, formula=formula)
+    if against == "nothing" and form.trials:
+        found = replace(found, trials=_trials(found, form.trials, sides[0]))
+    if against == "nothing" and form.factors and not form.chance and question.in_time:
+        found = replace(found, bias=covariance_bias(*form.factors(formula.terms()), overlap.horizon))
+    tested = excess_question(question)
+    if tested is None:
+        return found
+    if form.chance and against == "nothing":
+        above = partial(_above_chance, metric.value, form.chance)
+        metric = replace(metric, value=above, form=replace(form, chance=None, trials=None))
+    return replace(found, excess=linearise(metric, tested, entries, sides, overlap))

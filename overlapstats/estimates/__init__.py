@@ -1,0 +1,1 @@
+"""The `Estimate` that users get, with its words and its tables."""

@@ -1,0 +1,149 @@
+"""An evaluation's data, tables and legend, for the terminal and the report alike."""
+
+import textwrap
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from overlapstats.engine.flags import GLOSSARY
+from overlapstats.engine.solution import Solution
+from overlapstats.estimates.words import direction, interval_name, worth
+from overlapstats.evaluation.findings import Findings
+from overlapstats.evaluation.source import Scores
+from overlapstats.evaluation.tabulate import rows_of
+from overlapstats.evaluation.verdicts import chosen, quantity, verdict, winner_text
+from overlapstats.support.output import date_text, digits, listed, p_text, plain, text_table
+
+_MOST_ROWS = 10  # two tables of this many, with the verdict and the legend, fit on a screen
+_WIDTH = 110
+
+
+def title(scores: Scores, solution: Solution) -> str:
+    question = solution.question
+    against = ""
+    if question.paired:
+        against = (
+            f", each model {'over' if question.quantity.against == 'ratio' else 'minus'} {solution.entries.baseline[0]}"
+        )
+    return plain(quantity(scores) + against + direction(question))
+
+
+def best_first(rows: pd.DataFrame, solution: Solution) -> pd.DataFrame:
+    if solution.question.quantity.has_target:
+        return rows
+    return rows.sort_values("value", ascending=solution.question.sign < 0, kind="stable")
+
+
+def result_rows(rows: pd.DataFrame, solution: Solution) -> list[dict[str, object]]:
+    question = solution.question
+    found = []
+    z = special.ndtri((1 + question.confidence_level) / 2) if question.in_time else np.nan
+    for row in rows.itertuples():
+        naive = z * row.naive_standard_error
+        precision = row.standard_error if row.standard_error > 0 else (row.high - row.low) / 4
+        value, low, high, *limits = digits(
+            [row.value, row.low, row.high, row.value - naive, row.value + naive], precision
+        )
+        chance = getattr(row, "null", np.nan)
+        wins = getattr(row, "win_rate", np.nan)
+        found.append(
+            {
+                "model": row.model,
+                "value": value,
+                interval_name(question): low and f"[{low}, {high}]",
+                "naive interval": limits[0] and f"[{limits[0]}, {limits[1]}]",
+                "wins": f"{wins:.0%}" if wins >= 0 else "",
+                "by chance": f"{chance:.3f}" if chance >= 0 else "",
+                "p": p_text(row.pvalue, ""),
+                "adjusted p": p_text(row.adjusted_pvalue, ""),
+                "best set": {True: "in", False: "out"}.get(row.in_confidence_set),
+                "omitted": f"{row.omitted:,}" if row.omitted else "",
+                "flags": row.flags,
+            }
+        )
+    return found
+
+
+def _rows_and_labels(scores: Scores) -> list[str]:
+    roles = scores.source.roles
+    timeline = scores.timeline
+    entities = f", {scores.n_entities:,} entities" if (scores.n_entities or 1) > 1 else ""
+    if roles.keys.timing.folds:
+        return [f"{timeline.n_rows:,} folds"]
+    if roles.keys.clusters:
+        clusters = "" if roles.keys.over == "entity" else f" in {len(timeline.step):,} clusters by {roles.keys.over}"
+        return [f"{timeline.n_rows:,} rows{entities}{clusters}"]
+    first, last = map(date_text, timeline.clock.show(timeline.start[[0, -1]]))
+    lengths = " to ".join(f"{each:,}" for each in dict.fromkeys(timeline.lengths))
+    outcome = "" if roles.outcome is None else f"{roles.outcome}: "
+    return [
+        f"{timeline.n_rows:,} rows on {len(timeline.step):,} steps ({first} to {last}){entities}",
+        f"{outcome}labels of {lengths} step{'s' * (lengths != '1')}{worth(scores.tested)}",
+    ]
+
+
+def data_lines(findings: Findings) -> list[str]:
+    first = findings.parts[0]
+    lines = [line for each in findings.parts for line in _rows_and_labels(each) if each.metric == first.metric]
+    lines += [*first.own.question.notes, f"models: {listed(list(first.source.roles.models), 2 * _MOST_ROWS)}"]
+    lines += [note for source in findings.sources for note in source.notes]
+    return [plain(line) for line in dict.fromkeys(lines)]
+
+
+def legend(table: pd.DataFrame, in_time: bool) -> list[str]:
+    """What the columns and flags in the tables mean."""
+    lines = []
+    methods = list(dict.fromkeys(filter(None, table["method"])))
+    if methods:
+        lines.append(f"method: {'; '.join(methods[:3])}")
+    if in_time and np.isfinite(table["effective_n"]).any():
+        lines.append("naive interval: as if steps were independent")
+    if "win_rate" in table:
+        lines.append("wins: the share of the series, or clusters, on which the model beats the baseline")
+    if table["in_confidence_set"].notna().any():
+        lines.append("best set: the models that cannot be told from the best, on the rows that all have")
+    flags = dict.fromkeys(flag for flags in table["flags"] for flag in flags.split(", ") if flag)
+    return lines + [f"flag {flag}: {GLOSSARY[flag]}" for flag in flags]
+
+
+def _wrapped(lines: list[str]) -> str:
+    return "\n".join(textwrap.fill(line, _WIDTH, subsequent_indent="  ", break_on_hyphens=False) for line in lines)
+
+
+def as_text(findings: Findings) -> str:
+    verdicts = [verdict(findings, each) for each in findings.parts]
+    best = chosen(findings)
+    verdicts[1:1] = [winner_text(best)] if best else []
+    parts = [_wrapped(verdicts), _wrapped(data_lines(findings))]
+    shown = []
+    for each in findings.parts:
+        for solution in each.solutions:
+            rows = best_first(rows_of(findings, each, solution), solution)
+            shown.append(rows if len(rows) <= _MOST_ROWS + 2 else rows.head(_MOST_ROWS))
+            more = f"\n... and {len(rows) - _MOST_ROWS:,} more: see to_frame()" if len(shown[-1]) < len(rows) else ""
+            parts.append(f"{title(each, solution)}\n{text_table(result_rows(shown[-1], solution))}{more}")
+    return "\n\n".join([*parts, _wrapped(legend(pd.concat(shown), findings.parts[0].own.question.in_time))]).rstrip()
+
+
+def breakdown_text(table: pd.DataFrame) -> str:
+    """The rows of `by`, `contrast` or `across`, for a terminal."""
+    if "any_pvalue" in table:
+        tests = {name: table[name].map(lambda p: p_text(p, "")) for name in ("any_pvalue", "every_pvalue")}
+        return text_table(table.assign(**tests).to_dict("records"))
+    rows = []
+    for row in table.to_dict("records"):
+        value, low, high = digits([row["value"], row["low"], row["high"]], row["standard_error"])
+        names = {
+            key: row.get(key)
+            for key in (table.columns[0], "model", "metric", "outcome", "baseline", "against", "minus")
+        }
+        tests = {"p": p_text(row["pvalue"], ""), "adjusted p": p_text(row["adjusted_pvalue"], "")}
+        inside = {True: "in", False: "out"}.get(row.get("in_confidence_set"))
+        rows.append(
+            names
+            | {"value": value, "interval": low and f"[{low}, {high}]"}
+            | tests
+            | {"best set": inside, "flags": row["flags"]}
+        )
+    return text_table(rows)
