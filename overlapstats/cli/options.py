@@ -91,7 +91,9 @@ def command_with(arguments: Mapping[str, object]) -> list[str]:
         flags["--better"] = "higher" if flags.pop("--higher-is-better") else "lower"
     words = ["overlapstats"]
     for previous, word in pairwise(sys.argv):
-        words += [] if previous in flags or word.partition("=")[0] in flags else [word]
+        is_replaced = previous in flags or word.partition("=")[0] in flags
+        if not is_replaced:
+            words.append(word)
     for flag, value in flags.items():
         for each in value if isinstance(value, list) else [value]:
             words += _WITHOUT_VALUE.get(flag, []) if each is None else [flag, str(each)]
@@ -106,9 +108,8 @@ def as_flags(message: str) -> str:
     def flag_for(match: re.Match[str]) -> str:
         return f"--{match[1].replace('_', '-')}" + (f" {shlex.quote(match[2])}" if match[2] else "")
 
-    return re.sub(
-        r"(--\S+ \S+), (?=--)", r"\1 ", re.sub(rf"(?<![\w(])({_KEYWORDS})=(?:'([^']*)'|(?![\w]))", flag_for, message)
-    )
+    message = re.sub(rf"(?<![\w(])({_KEYWORDS})=(?:'([^']*)'|(?![\w]))", flag_for, message)
+    return re.sub(r"(--\S+ \S+), (?=--)", r"\1 ", message)  # flags have no commas between them
 
 
 def short(cell: object) -> object:

@@ -36,10 +36,15 @@ def labels_of(
     entity: list[str] | None,
     calendar: str | None,
     closed: str | None,
+    y: str = "y",
 ) -> Labels:
     frame = Frame(table)
-    request = Request(frame.find("y"), time or TIME, horizon, end, tuple(entity or ()), closed=closed)
+    align = "time" if time else None  # a column that was named as the time is the calendar
+    request = Request(frame.find(y), time or TIME, horizon, end, tuple(entity or ()), closed=closed, align=align)
     found = with_times(recognise(Recognised(frame, request))[0])
     if is_unclear(found):
-        raise ValueError("\n".join(refusal(found).doubts))
+        doubts = refusal(found).doubts
+        if any("align=" in doubt for doubt in doubts):
+            doubts = ["The cutoffs are whole numbers that end apart. If they are one calendar, pass --time cutoff."]
+        raise ValueError("\n".join(doubts))
     return keys_of(found).labels(found.frame, read_calendar(calendar, dialect), omit=True)

@@ -219,7 +219,7 @@ def regress(
     from overlapstats.tables.files import read_rows
 
     table = in_memory(read_rows(file, dialect, time, end, entity or ()))
-    labels = labels_of(table, dialect, time, horizon, end, entity, calendar, closed)
+    labels = labels_of(table, dialect, time, horizon, end, entity, calendar, closed, y)
     frame = Frame(table)
     found = ovs.regress(
         frame[frame.column("--y", y)],

@@ -36,8 +36,6 @@ def first_steps(influence: Influence, overlap: Overlap) -> Influence:
         series=(deviations - shift) * factor,
         overlap=overlap,
         weights=weights,
-        trials=None if influence.trials is None else influence.trials * n / influence.overlap.n,
-        excess=influence.excess and first_steps(influence.excess, overlap),
     )
 
 

@@ -231,7 +231,7 @@ def solve(influence: Influence) -> Fit:
     if influence.trials is not None and n > 1:
         rows = np.flatnonzero(is_constant & ((influence.value == 0) | (influence.value == 1)))
         is_constant[rows] = False
-        trials = influence.trials[rows, 2]
+        _, _, trials = influence.trials[rows].T
         errors = np.full(len(rows), np.nan)
         exact = Binomial(errors, math.nan, "exact binomial", rate=influence.value[rows], fewest=trials, most=trials)
         spreads += [(rows, exact)] if len(rows) else []

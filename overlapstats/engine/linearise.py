@@ -65,7 +65,7 @@ def _trials(influence: Influence, trials_of: OfSums, sums: list[Array]) -> Array
     most = np.inf if quantity.given else influence.entries.n * trials.sum(axis=1) / sums[0].sum(axis=1)
     # A rate of exactly 0 or 1 does not show how its trials cluster, so only its independent steps count.
     without_events = np.minimum(independent_steps(influence.overlap, trials), np.count_nonzero(trials, axis=1))
-    return np.column_stack(np.broadcast_arrays(fewest, most, without_events, influence.value)[:3])
+    return np.column_stack([np.broadcast_to(each, len(influence.value)) for each in (fewest, most, without_events)])
 
 
 def _above_chance(value: OfSums, chance: OfSums, totals: list[Array]) -> Array:
@@ -94,6 +94,8 @@ def linearise(
     if len(sides) == 2:
         baseline = metric.value([term.sum(axis=1) for term in form.pool(sides[1])])
         entries = replace(entries, baseline_value=np.full(len(entries.name), baseline))
+    if question.quantity.given and not question.quantity.is_plain_mean:
+        sides = [[np.array(term) for term in side] for side in sides]  # they are kept, and may be the user's own memory
     formula = Formula(metric, against, sides)
     if metric.is_mean and against in ("nothing", "difference"):
         found = _mean(question, entries, [form.pool(side) for side in sides], overlap)

@@ -12,6 +12,7 @@ from overlapstats.support.inputs import Array, choice, probability
 from overlapstats.variance import Calibrated, Independent, Method
 
 Against = Literal["nothing", "difference", "ratio", "skill"]
+ALTERNATIVES = ("two-sided", "less", "greater")
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Quantity:
         fitted: How many means and variances are estimated along with it.
         power: The value to this power is a mean of the steps' scores, as an RMSE squared is.
         is_final: Later rows cannot change a step's score.
+        is_plain_mean: Its series alone gives the score over any of its steps.
         nested: The difference has Clark and West's adjustment, so it does not say which model scored better.
         entry: What each entry of the estimate is.
         periods_per_year: The steps in a year, if the value is annualised.
@@ -45,6 +47,7 @@ class Quantity:
     fitted: int = 0
     power: int = 1
     is_final: bool = True
+    is_plain_mean: bool = True
     nested: bool = False
     entry: str = "model"
     periods_per_year: float | None = None
@@ -70,6 +73,7 @@ class Quantity:
             fitted=metric.form.fitted,
             power=metric.form.power if against == "nothing" else 1,
             is_final=metric.unit != "sample",
+            is_plain_mean=metric.is_mean and against in ("nothing", "difference") and metric.form.trials is None,
         )
 
 
@@ -119,7 +123,7 @@ class Question:
         if method is not None and (callable(method) or not hasattr(method, "spread")):
             raise ValueError(f"method must be None or a method such as NeweyWest(); got {method!r}.")
         level = probability("confidence_level", confidence_level)
-        sides = choice("alternative", alternative, ("two-sided", "less", "greater"))
+        sides = choice("alternative", alternative, ALTERNATIVES)
         return cls(quantity, level, sides, Calibrated() if method is None else method)
 
     @property

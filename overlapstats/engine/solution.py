@@ -12,7 +12,7 @@ from overlapstats.engine.flags import GLOSSARY, raised_by
 from overlapstats.engine.future import future_reach
 from overlapstats.engine.influence import Influence
 from overlapstats.engine.question import Question
-from overlapstats.support.inputs import Array, Selection
+from overlapstats.support.inputs import Array, Selection, alike
 from overlapstats.variance import NoAnswer
 
 
@@ -143,10 +143,15 @@ class Solution:
         for positions, fit, rows in self.members():
             for flag, raised in raised_by(fit, rows).items():
                 table[positions, columns[flag]] = raised
-        kinds, kind = np.unique(table @ (1 << np.arange(len(columns))), return_inverse=True)
-        named = [tuple(flag for flag, bit in columns.items() if code >> bit & 1) for code in kinds.tolist()]
-        refusals = [(problem.flag,) if problem else () for problem in self.figures.problem]
-        return [sum(parts, ()) for parts in zip(refusals, self.entries.flags, objects(named)[kind], strict=True)]
+        names = np.array(list(GLOSSARY), object)
+        found: list[tuple[str, ...]] = [()] * len(self)
+        for positions in alike(table):
+            shared = tuple(names[table[positions[0]]])
+            for position in positions.tolist():
+                problem = self.figures.problem[position]
+                refusal = (problem.flag,) if problem else ()
+                found[position] = refusal + self.entries.flags[position] + shared
+        return found
 
     def flagged(self, flag: str, where: Array) -> "Solution":
         """With a flag that the rows of some entries raised."""

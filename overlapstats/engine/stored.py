@@ -1,6 +1,6 @@
 """One entry's influence as plain data and arrays, and many such records as a solution again."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -11,7 +11,7 @@ from overlapstats.engine.entries import Entries, Figures, objects
 from overlapstats.engine.fit import Fit, sample_of, solve
 from overlapstats.engine.influence import Influence
 from overlapstats.engine.linearise import excess_question
-from overlapstats.engine.question import Quantity, Question, Sampling
+from overlapstats.engine.question import ALTERNATIVES, Quantity, Question, Sampling
 from overlapstats.engine.solution import Solution
 from overlapstats.labels.steps import Overlap, Period
 from overlapstats.support.inputs import Array
@@ -41,7 +41,7 @@ class _Recorded(Spread):
     alpha: float
     reach: Array
     effect: Array
-    pvalue: Array
+    pvalues: dict[str, Array]
 
     def limits(self, alpha: float | Array, alternative: str) -> tuple[Array, Array]:
         tail = alpha / 2 if alternative == "two-sided" else alpha
@@ -50,20 +50,18 @@ class _Recorded(Spread):
 
     def test(self, effect: Array, alternative: str) -> tuple[Array, Array]:
         statistic, pvalue = super().test(effect, alternative)
-        kept = self.pvalue
-        if alternative != "two-sided":
-            kept = np.where((effect > 0) == (alternative == "greater"), kept / 2, 1 - kept / 2)
-        return statistic, np.where(np.isclose(effect, self.effect, atol=0), kept, pvalue)
+        return statistic, np.where(np.isclose(effect, self.effect, atol=0), self.pvalues[alternative], pvalue)
 
 
 @lru_cache(maxsize=4)
-def _two_sided(fit: Fit) -> tuple[Array, Array]:
-    return fit.reach(np.full(len(fit.problems), fit.influence.question.alpha), "two-sided"), fit.test("two-sided")[1]
+def _limits_and_tests(fit: Fit) -> tuple[Array, dict[str, Array]]:
+    reach = fit.reach(np.full(len(fit.problems), fit.influence.question.alpha), "two-sided")
+    return reach, {alternative: fit.test(alternative)[1] for alternative in ALTERNATIVES}
 
 
 def _of_row(fit: Fit, row: int) -> Data:
     influence = fit.influence
-    reach, pvalue = _two_sided(fit)
+    reach, pvalues = _limits_and_tests(fit)
     problem = fit.problems[row]
     return {
         "value": influence.value.item(row),
@@ -74,7 +72,7 @@ def _of_row(fit: Fit, row: int) -> Data:
         "standard_error": fit.figures.standard_error.item(row),
         "df": fit.figures.df.item(row),
         "reach": reach[:, row].tolist(),
-        "pvalue": pvalue.item(row),
+        "pvalues": {alternative: each.item(row) for alternative, each in pvalues.items()},
     }
 
 
@@ -83,12 +81,13 @@ def data_of(one: Solution) -> Data:
     question = one.question
     fit = one.fits[one.owner[0]]
     settings = settings_of(question.method)
+    period = question.sampling.period
     resamples_formula = hasattr(question.method, "spread_of") and fit.influence.formula is not None
     is_seeded = isinstance(settings.get("rng", 0), int)
     is_ours = getattr(variance, str(settings["name"]), None) is type(question.method)
     return {
         "quantity": vars(question.quantity),
-        "sampling": asdict(question.sampling) if question.sampling.period else vars(question.sampling),
+        "sampling": vars(question.sampling) | {"period": period and vars(period)},
         "confidence_level": question.confidence_level,
         "alternative": question.alternative,
         "settings": settings,
@@ -169,7 +168,7 @@ def _as_recorded(influence: Influence, stored: list[Stored], side: str) -> Fit:
         alpha=influence.question.alpha,
         reach=_column(rows, "reach").T / unit,
         effect=(influence.value - influence.null) / unit,
-        pvalue=_column(rows, "pvalue"),
+        pvalues={name: _column([row["pvalues"] for row in rows], name) for name in ALTERNATIVES},
     )
     excess = _as_recorded(influence.excess, stored, "excess") if influence.excess else None
     return Fit(influence, [(slice(None), spread)], influence.entries.refusal, unit, sample.deviation, excess)

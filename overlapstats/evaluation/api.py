@@ -8,7 +8,7 @@ import pandas as pd
 
 from overlapstats.evaluation.findings import Findings
 from overlapstats.evaluation.result import Evaluation
-from overlapstats.evaluation.source import Settings, Source
+from overlapstats.evaluation.source import Scores, Settings, Source
 from overlapstats.labels.clock import Size
 from overlapstats.ledger import Family
 from overlapstats.metrics import MetricLike
@@ -43,9 +43,9 @@ def _stated(arguments: dict[str, object]) -> dict[str, object]:
     return stated
 
 
-def _source(task: Task, settings: Settings, train: Column | Table | None, raw: object) -> Source:
+def _scores(task: Task, settings: Settings, train: Column | Table | None, raw: object) -> list[Scores]:
     try:
-        return Source(task, settings, train, raw.labels if isinstance(raw, Predictions) else None)
+        return Source(task, settings, train, raw.labels if isinstance(raw, Predictions) else None).score()
     except Repeated as error:
         raise refusal(task.table, str(error)) from None
 
@@ -163,8 +163,8 @@ def evaluate(
     level = probability("confidence_level", confidence_level)
     settings = Settings(method, level, relative, omits(nan_policy), calendar, seasonality)
     try:
-        sources = [_source(task, settings, train, frame) for task in read_tasks(frame, request, metrics, test_size)]
+        tasks = read_tasks(frame, request, metrics, test_size)
+        findings = Findings([scores for task in tasks for scores in _scores(task, settings, train, frame)])
     except Unclear as unclear:
         raise Unclear(unclear.doubts, unclear.arguments, _stated(arguments)) from None
-    findings = Findings([scores for source in sources for scores in source.score()])
     return Evaluation(findings if family is None else findings.record(family))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from overlapstats.evaluation.partition import ModelSums, Partition, Reduction, TableFacts
+from overlapstats.evaluation.partition import AHEAD_COLUMNS, ModelSums, Partition, Reduction, TableFacts
 from overlapstats.evaluation.screens import Screens
 from overlapstats.labels.clock import UNKNOWN, is_elapsed, read_times
 from overlapstats.labels.horizons import own_stops
@@ -188,7 +188,14 @@ class OnCluster:
         unused = roles.unused if not keys.entity or roles.stacking else ()
         roles = replace(roles, unused=unused, fold=roles.fold if by == "fold" else None)
         outputs = [key for each in roles.models.values() for key in each.columns]
-        wanted = {*roles.columns, roles.fold, self.frame.find(by), *unused, *outputs}
+        wanted = {
+            *roles.columns,
+            roles.fold,
+            self.frame.find(by),
+            self.frame.first_of(*AHEAD_COLUMNS),
+            *unused,
+            *outputs,
+        }
         task = dask.delayed(partial(_reduce, roles, facts, scorings, by), pure=False)
         parts = dask.compute(*map(task, self._partitions([name for name in self.frame.names if name in wanted])))
         parts = [part for part in parts if part is not None]

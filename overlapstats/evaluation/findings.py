@@ -135,7 +135,8 @@ class Findings:
                 "name": f"{one.names[0]} ({each.key})" if len(self.parts) > 1 else str(one.names[0]),
                 "result": one,
                 "params": {"metric": each.key, "baseline": each.source.roles.baseline},
-                "attempt": str(one.names[0]),  # the name changes when a metric is added, but the attempt does not
+                # The name changes when a metric is added, but the attempt does not.
+                "attempt": str(one.names[0]) + each.key.removeprefix(each.metric),
             }
             for each in self.parts
             for one in each.tested.each()
@@ -143,4 +144,5 @@ class Findings:
         audit, rows = family.judge(trials)
         tested = [each.tested for each in self.parts]
         recorded = _by_solution(tested, rows["adjusted_pvalue"].to_numpy(), rows["threshold"].to_numpy())
-        return replace(self, audit=audit, recorded=recorded, other_trials=audit.n_trials - len(trials), _breakdowns={})
+        others = max(audit.n_trials - len(trials), 0)
+        return replace(self, audit=audit, recorded=recorded, other_trials=others, _breakdowns={})

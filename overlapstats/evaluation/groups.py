@@ -12,6 +12,7 @@ from overlapstats.engine.solution import Solution
 from overlapstats.estimates.estimate import frame_of
 from overlapstats.evaluation.findings import Findings, adjust
 from overlapstats.evaluation.tabulate import described, with_groups
+from overlapstats.joint.adjust import adjust_pvalues
 
 MAX_CONTRASTS = 20_000
 _COLUMNS = ["model", "value", "standard_error", "low", "high", "pvalue", "df", "n", "flags"]
@@ -79,4 +80,7 @@ def across_table(groups: Findings) -> pd.DataFrame:
             )
     if not rows:
         raise ValueError("across needs a metric with a direction, and a baseline or a no-skill value. Pass baseline=.")
-    return pd.DataFrame(rows)
+    table = pd.DataFrame(rows)
+    if groups.other_trials is not None:
+        table["every_pvalue"] = adjust_pvalues(table["every_pvalue"], n_trials=len(table) + groups.other_trials)
+    return table

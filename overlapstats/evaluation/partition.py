@@ -24,6 +24,7 @@ from overlapstats.support.inputs import Array, Column, in_both
 from overlapstats.tables.long import check_repeats, spread_out
 from overlapstats.tables.roles import Roles
 
+AHEAD_COLUMNS = ("h", "horizon")
 _PERIODS = {"year": "Y", "quarter": "Q", "month": "M"}
 
 
@@ -135,7 +136,11 @@ class Partition:
             return pd.to_numeric(frame[keys.timing.ahead], downcast="integer")
         if keys.end is None:
             return pd.Series(self.labels.stop - self.labels.step)
-        return pd.Series(steps_ahead(start, clock.read("end", frame[keys.end]), clock, self.facts.times))
+        ahead = steps_ahead(start, clock.read("end", frame[keys.end]), clock, self.facts.times)
+        # Dates alone cannot tell 1, 2 and 4 quarters from 3, 6 and 12 months.
+        stated = frame.first_of(*AHEAD_COLUMNS)
+        in_quarters = stated is not None and frame.is_numeric(stated) and (3 * frame.numbers(stated) == ahead).all()
+        return pd.Series(ahead // 3 if in_quarters else ahead)
 
     def _scale(self, power: int) -> Array:
         assert self.facts.scales is not None

@@ -112,7 +112,7 @@ class Evaluation:
 
         Returns:
             A row for each model and metric. `any_pvalue` is its best group's, adjusted for all groups and models.
-            `every_pvalue` is its weakest group's, one-sided, and is not adjusted for the number of models.
+            `every_pvalue` is its weakest group's, one-sided. It is adjusted only for the trials of a family.
         """
         return across_table(self._findings.by(column))
 

@@ -117,19 +117,15 @@ class Source:
                 scoring = choose_outputs(metric, models, lambda: self._classes)
                 break
             except Lacks as lack:
-                sends_others = roles.stacking is not None and metric.reads.outputs not in models[lack.model].tables
-                if (
-                    not sends_others
-                    or metric.reads.outputs == "point"
-                    or len(models) == 1
-                    or lack.model == roles.baseline
-                ):
+                sent = models[lack.model].tables.get(metric.reads.outputs, {})
+                sends_others = roles.stacking is not None and len(sent) < 2  # a lone quantile is a median
+                if not sends_others or len(models) == 1 or lack.model == roles.baseline:
                     raise
                 del models[lack.model]
         lacking = [name for name in roles.models if name not in models]
         if not lacking:
             return scoring
-        self.notes.append(f"no {metric.reads.outputs}, so no {metric.name}: {listed(lacking, 6)}")
+        self.notes.append(f"no {metric.name}, for lack of the outputs that it reads: {listed(lacking, 6)}")
         example = next(iter(scoring.columns.values()))
         nothing = [None] * len(example) if isinstance(example, list) else None
         columns = {name: scoring.columns.get(name, nothing) for name in roles.models}

@@ -55,5 +55,7 @@ def steps_ahead(start: Array, end: Array, clock: Clock, every: tuple[Array, Arra
     # origins no further apart, are those of a monthly series.
     skips = horizons.max() > unit * len(horizons)
     spacing = np.gcd.reduce(np.diff(position[np.isin(times, origins)]))
-    unit = 1 if in_months and skips and spacing == unit < 12 else unit
+    is_under_a_year = in_months and unit < 12
+    if is_under_a_year and skips and spacing == unit:
+        unit = 1
     return np.where(end == UNKNOWN, 0, np.maximum(-(-lengths(position, start, end) // unit), 1))

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from overlapstats.labels.clock import UNKNOWN, Clock
+from overlapstats.labels.clock import UNKNOWN, Clock, read_times
 from overlapstats.labels.steps import Overlap
 from overlapstats.ledger.plan import Facts, Plan, limits_of
 from overlapstats.ledger.restore import stored_overlap
 from overlapstats.ledger.store import Entry
-from overlapstats.support.output import p_text
+from overlapstats.support.output import listed, p_text
 
 # A look at less of the period than this says so, since stopping early is a way to choose its result.
 _WHOLE_LOOK = 0.9
@@ -45,7 +45,9 @@ def reaches(plan: Plan, facts: Facts, end: str = "last_end") -> bool:
     limits = limits_of(plan, "holdout", facts)
     if limits is None or facts["first_start"] > limits[1]:
         return False
-    return bool(facts["end_before_gap" if "end_before_gap" in facts else end] > limits[0])
+    if "end_before_gap" in facts:  # its later labels start after the period, so its last end says nothing
+        return bool(facts["end_before_gap"] > limits[0])
+    return bool(facts[end] > limits[0])
 
 
 def around_holdout(plan: Plan, overlap: Overlap, facts: Facts) -> Facts:
@@ -92,12 +94,30 @@ def _facts(entry: Entry) -> Facts:
     return facts
 
 
+def _alike(look: Facts, claims: list[Facts]) -> list[Facts]:
+    return [each for each in claims if all(each.get(name) == look[name] for name in ("metric", "baseline"))]
+
+
+def check_confirms(name: str, look: Facts, attempts: pd.DataFrame, claims: list[Facts]) -> None:
+    """Refuse a look that has no finding to confirm. `claims` are the facts of the trials of its name."""
+    scored = attempts["name"][attempts["value"].notna() | attempts["pvalue"].notna()].unique().tolist()
+    if name not in scored:
+        raise ValueError(
+            f"name must be a trial with a result, for the holdout to confirm; got {name!r}, "
+            f"and the family has: {listed(scored, 8) or 'none'}."
+        )
+    estimates = [each for each in claims if each.get("null") is not None]
+    if estimates and not _alike(look, estimates):
+        tried, got = (f"{each['metric']} against {each['baseline'] or 'no baseline'}" for each in (estimates[-1], look))
+        raise ValueError(f"The holdout must confirm what trial {name!r} found, the {tried}; got the {got}.")
+
+
 def reverses(look: Facts, claims: list[Facts]) -> bool:
     """Whether the latest claim about the look's quantity lies on the other side of the null."""
-    alike = [each for each in claims if all(each.get(name) == look[name] for name in ("metric", "baseline", "null"))]
+    alike = _alike(look, claims)
     if not alike or look["null"] is None:
         return False
-    return bool((alike[-1]["value"] - look["null"]) * (look["value"] - look["null"]) < 0)
+    return bool((alike[-1]["value"] - (alike[-1]["null"] or 0)) * (look["value"] - look["null"]) < 0)
 
 
 def read_holdout(
@@ -126,7 +146,7 @@ def read_holdout(
         and look.name in set(attempts["name"])
         and not reverses(seen, [facts[key] for key in standing["key"]])
     )
-    first, last = limits_of(plan, "holdout", seen) or (seen["first_start"], seen["last_end"])
+    first, last = read_times("holdout", plan["holdout"])[0].tolist()
     share = (seen["last_end"] - seen["first_start"]) / max(last - first, 1)
     part = f", on only {share:.0%} of the period" if share < _WHOLE_LOOK else ""
     test = p_text(math.nan if look.pvalue is None else look.pvalue) or "no test"

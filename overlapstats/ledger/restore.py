@@ -1,11 +1,11 @@
 """Stored trials as one solution again."""
 
-import datetime
 import json
 import math
 import zlib
 from dataclasses import replace
 from functools import lru_cache
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from scipy import special
@@ -25,19 +25,26 @@ _ROUNDING = 2e-13
 
 
 @lru_cache(maxsize=64)
-def _unpack(packed: bytes, times: str, unit: int | None, last_length: int) -> Overlap:
+def _unpack(packed: bytes, dated: bool, zone: str | None, last_length: int) -> Overlap:
     table: Array = np.frombuffer(zlib.decompress(packed), "<i8").reshape(3, -1).cumsum(axis=1)
-    overlap = Overlap.of(
-        table[0], table[1], table[2], Clock("dates" in times, datetime.UTC if "zoned" in times else None)
-    )
-    return replace(overlap, unit=overlap.unit if unit == 0 else unit, ends=table[2] + last_length)
+    positions, lengths, ticks = table
+    overlap = Overlap.of(positions, lengths, ticks, Clock(dated, ZoneInfo(zone) if zone else None))
+    return replace(overlap, ends=ticks + last_length)
+
+
+@lru_cache(maxsize=64)
+def _in_unit(overlap: Overlap, unit: int | None) -> Overlap:
+    return replace(overlap, unit=unit)
 
 
 def stored_overlap(entry: Entry, facts: Facts) -> Overlap:
+    """Trials on the same steps get the same object, so that they are solved together."""
     packed = entry.scores[8 * facts["steps"] * len(facts.get("series", ["influence"])) :]
     if facts["fold_horizon"] is not None:
-        return _unpack(packed, "rows", 1, 1)
-    return _unpack(packed, facts["times"], facts.get("lag_unit", 0), facts["last_end"] - facts["last_start"])
+        return _in_unit(_unpack(packed, dated=False, zone=None, last_length=1), 1)
+    zone = (facts.get("zone") or "UTC") if "zoned" in facts["times"] else None
+    overlap = _unpack(packed, "dates" in facts["times"], zone, facts["last_end"] - facts["last_start"])
+    return _in_unit(overlap, facts.get("lag_unit", overlap.unit))
 
 
 def _upgraded(facts: Facts) -> Data:
@@ -50,12 +57,16 @@ def _upgraded(facts: Facts) -> Data:
     quantity["power"] = facts.get("power", 1) if quantity["against"] == "nothing" else 1
     if facts.get("excess") is not None and quantity["against"] == "nothing":
         quantity |= {"by_chance": True, "null": None}
+    quantity["is_plain_mean"] = quantity["key"] == "mean" and facts.get("excess") is None
     is_two_sided = facts["alternative"] == "two-sided"
     pvalue = facts["pvalue"] if is_two_sided else 2 * min(facts["pvalue"], 1 - facts["pvalue"])
+    above = pvalue / 2 if facts["statistic"] > 0 else 1 - pvalue / 2
+    below = pvalue / 2 if facts["statistic"] < 0 else 1 - pvalue / 2
+    pvalues = {"two-sided": pvalue, "greater": above, "less": below}
     t = -special.stdtrit(facts["df"], (1 - facts["confidence_level"]) / 2)
 
     def scores(value: float, error: float) -> Data:
-        known = {"value": value, "standard_error": error, "df": facts["df"], "pvalue": pvalue, "trials": None}
+        known = {"value": value, "standard_error": error, "df": facts["df"], "pvalues": pvalues, "trials": None}
         return known | {"noise": _ROUNDING * abs(value), "bias": 0.0, "reach": [-t * error, t * error], "problem": None}
 
     own = scores(facts["value"], facts["standard_error"]) | {"bias": facts.get("bias") or 0.0}
@@ -84,6 +95,8 @@ def _stored(entry: Entry, facts: Facts) -> Stored:
     names = facts.get("series", ["influence"])
     arrays = np.frombuffer(entry.scores, "<f8", facts["steps"] * len(names)).reshape(len(names), -1)
     data = facts["record"] if "record" in facts else _upgraded(facts)
+    if isinstance(data["entry"]["baseline"], list):  # JSON has no tuples
+        data["entry"]["baseline"] = tuple(data["entry"]["baseline"])
     return Stored(entry.name, data, stored_overlap(entry, facts), dict(zip(names, arrays, strict=True)))
 
 

@@ -165,6 +165,10 @@ def monitor(
             f"monitor needs a score per step that later rows cannot change, and this {quantity.name} has none. "
             "Use the default method over time; for pooled ranks brier or rank_ic; and for a slope pearson or per_date."
         )
+    if not quantity.is_plain_mean and live.influence_at().formula is None:
+        raise ValueError(
+            f"A ledger does not hold what the {quantity.name} was at earlier steps. Pass the estimate as it was scored."
+        )
     expected = None if backtest is None else _read_backtest(backtest, live)
     planned = None if planned_steps is None else whole("planned_steps", planned_steps, FIRST_LOOK, MAX_PLANNED)
     return Monitor(Estimate(live, single=True), tuple(looks_of(live, planned)), planned, expected)

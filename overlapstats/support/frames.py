@@ -98,6 +98,8 @@ class Frame:
             self._numeric = {name: kind.is_numeric() or kind == nw.Boolean for name, kind in columns.items()}
         self._levels = [None if name in columns else name for name in self._levels]
         self._start([*filter(None, self._levels), *columns], len(self._table))
+        for name in filter(self._numeric.get, self._numeric):  # Polars and Arrow borrow the memory of NumPy arrays
+            self._read[name] = self[name].copy()
 
     def _start(self, names: list[Hashable], n_rows: int) -> None:
         self.names = names
@@ -109,7 +111,7 @@ class Frame:
         self._codes: dict[tuple[Hashable, ...], tuple[Array, pd.Index]] = {}
 
     def _read_levels(self, index: pd.Index) -> None:
-        if index.name is None and isinstance(index, pd.RangeIndex):
+        if index.name is None and isinstance(index, pd.RangeIndex) and index.start == 0:
             return
         self._levels = [name or ("index" if index.nlevels == 1 else f"level_{i}") for i, name in enumerate(index.names)]
         dated = [name for i, name in enumerate(self._levels) if is_dated(index[:9].get_level_values(i))]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,7 @@ _OUTCOME = re.compile(
 _PREDICTION = re.compile(r"y_?(hat|pred)|pred(ict(ion|ed))?s?|forecast|value|score")
 _PLACE = re.compile(r"(.*_)?(location|fips|zip|state|region|country|site|station|id|code)")
 _SIGNED_SCORE = re.compile(r"(.*_)?(ic|icir|returns?|pnl|sharpe|r2|auc|accuracy|f1)(_.*)?")
+_PARTS_OF_A_DATE = ("year", "quarter", "month", "week")
 _NEGLIGIBLE = 0.1  # overlap itself makes smaller autocorrelations hard to tell from chance
 _MOST_LAGS = 260  # a year of trading days
 
@@ -82,22 +84,31 @@ class _Guesser:
         taken = [*self.keys, *self.table.reserved, *map(self.role, ("y", "weights", "prediction"))]
         return [name for name in self.frame.names if name not in taken]
 
+    @property
+    def has_times(self) -> bool:
+        return self.role("time") is not None and holds_times(self.frame, self.role("time"))
+
     def is_measured(self, name: Hashable) -> bool:
         try:
             return is_fractional(self.frame, name)
         except UnreadableCell:
             return False
 
+    def is_spelled_date(self, name: Hashable) -> bool:
+        """Whether a column holds dates such as 31.01.2020, which a file's reader can read once they are named."""
+        return bool(self.frame.head(name).astype(str).str.match(r"\d{1,2}[./-]\d{1,2}[./-]\d{2}").all())
+
     def dated(self) -> dict[Hashable, pd.Series]:
-        """The free columns that hold times, earliest first. Whole numbers need a name that says so."""
-        found = {}
+        """The free columns of dates, earliest first; then those of whole numbers whose name says they are times."""
+        found = []
         for name in self.free:
             if _PLACE.fullmatch(key_of(name)) or self.is_measured(name) or not holds_times(self.frame, name):
                 continue
             ticks, clock = read_times("time", self.frame.head(name))
             if (ticks != UNKNOWN).any() and (clock.dated or _TIME.fullmatch(key_of(name)) or key_of(name) == "end"):
-                found[name] = (not clock.dated, np.median(ticks[ticks != UNKNOWN]))
-        return {name: self.frame.head(name) for name in sorted(found, key=found.__getitem__)}
+                found.append((not clock.dated, np.median(ticks[ticks != UNKNOWN]), name))
+        found.sort(key=itemgetter(0, 1))
+        return {name: self.frame.head(name) for _, _, name in found}
 
     def outcome(self) -> None:
         if not self.table.is_open("y"):
@@ -119,7 +130,15 @@ class _Guesser:
         request = self.table.request
         if self.table.is_open("time") and request.over == "time":
             text = f"time must name one column; got 'date', and there are {self.frame.names[:30]}."
-            time = next(iter(self.dated()), None)
+            time = next(iter(self.dated()), None) or next(filter(self.is_spelled_date, self.free), None)
+            if (
+                key_of(time) in _PARTS_OF_A_DATE
+                and self.frame.find("year")
+                and self.frame.first_of(*_PARTS_OF_A_DATE[1:])
+            ):
+                raise ValueError(
+                    f"{text} Join the year and its parts into one column of dates, and name it with time=."
+                )
             if time is not None:
                 self.doubt(f"{text} The forecasts seem to have been made at {time!r}.", time=time)
             elif any(not self.frame.is_numeric(name) and not is_bookkeeping(name) for name in self.free):
@@ -154,7 +173,7 @@ class _Guesser:
 
     def end(self) -> Hashable:
         """A column of times that come after the starts."""
-        if self.role("time") is None:
+        if not self.has_times:
             return None
         starts, clock = read_times("time", self.frame.head(self.role("time")))
         for name, cells in self.dated().items():
@@ -176,7 +195,9 @@ class _Guesser:
             entity.append(best)
             keys.append(best)
         if len(entity) > len(self.table.request.entity):
-            self.doubt(f"The series seem to be named by {entity}.", entity=entity)
+            self.doubt(
+                f"The series seem to be named by {entity}; if those are models, pass model_column=.", entity=entity
+            )
         elif self.table.request.over == "entity" and not entity:
             self.doubt("over='entity' needs the column of series; got entity=None. Pass entity=.")
 
@@ -187,7 +208,7 @@ class _Guesser:
         if name is None:
             return 1
         means = pd.Series(self.frame.numbers(name))
-        if self.role("time") is not None:
+        if self.has_times:
             means = means.groupby(read_times("time", self.frame[self.role("time")])[0]).mean()
         lags = range(1, min(len(means) // (2 * MIN_STEPS), _MOST_LAGS))
         least = max(_NEGLIGIBLE, 2 / len(means) ** 0.5)
@@ -211,8 +232,10 @@ class _Guesser:
         self.stacking()
         self.series()
         if lacks_length and end is None:
-            steps = self.persistence()
-            self.doubt(f"{text} The values' persistence suggests {steps}, but only you know.", horizon=steps)
+            ahead = self.frame.first_of("h", "horizon")
+            stated = self.frame.numbers(ahead).max() if ahead and self.frame.is_numeric(ahead) else 1
+            steps = int(np.fmax(self.persistence(), stated))
+            self.doubt(f"{text} The table suggests {steps}, but only you know.", horizon=steps)
         return self.doubts
 
 

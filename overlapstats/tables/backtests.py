@@ -12,14 +12,17 @@ from overlapstats.labels.ahead import steps_ahead
 from overlapstats.labels.clock import read_times
 from overlapstats.metrics import MEAN, METRICS, Metric
 from overlapstats.support.frames import Frame, key_of
-from overlapstats.support.inputs import whole
+from overlapstats.support.inputs import Column, whole
 from overlapstats.tables.columns import MODEL_COLUMN, holds_times
+from overlapstats.tables.long import repeats_outcomes
 from overlapstats.tables.request import Recognised, Unstated
 from overlapstats.variance.base import MIN_STEPS
 
 LOSS_NAME = re.compile(
     r".*(error|loss|crps|violation|deviance|winkler|linex|aucalibration).*|nd|msse|rmae|s?pis|cfe_abs", re.IGNORECASE
 )
+_LAGS = re.compile(r"lag_?\d+")
+_PROPHETS_PARTS = re.compile(r"(weekly|yearly|daily|holidays|cap|floor)(_lower|_upper)?")
 _DISTRIBUTION = re.compile(r"loc|scale|df|[a-cs]")  # scipy's parameters, as skforecast's predict_dist names them
 
 
@@ -50,8 +53,13 @@ def _by_cutoff(table: Recognised) -> Recognised:
     frame = table.frame
     request = table.request
     time = frame.column("time", request.time)
-    if not request.entity or not frame.is_numeric(time) or request.align == "time" or request.over != "time":
+    if not frame.is_numeric(time) or request.align == "time" or request.over != "time":
         return table
+    if not request.entity:
+        keys = [name for name in map(frame.find, (request.end, request.model_column, "metric")) if name is not None]
+        if len(frame.distinct(time, *keys)) == frame.counts(time).sum():
+            return table
+        return table.doubting("The cutoffs are whole numbers, so lining them up needs each row's series, entity=.")
     entity = [frame.column("entity", name) for name in request.entity]
     pairs = Frame(frame.distinct(*entity, time).reset_index(drop=True))
     codes, names = pairs.codes(entity)
@@ -101,13 +109,17 @@ def _only(table: Recognised, model: str) -> Recognised:
     return table.reserving(*others)
 
 
+def _is_by_cutoff(table: Recognised) -> bool:
+    return isinstance(table.request.time, Unstated) or key_of(table.request.time) == "cutoff"
+
+
 def backtest(table: Recognised) -> list[Recognised]:
     """Nixtla's and Prophet's `cross_validation`: a row for each cutoff and target."""
     frame = table.frame
     request = table.request
     cutoff = frame.find("cutoff")
     is_unstated = isinstance(request.time, Unstated)
-    if cutoff is None or request.y is None or not (is_unstated or frame.find(request.time) == cutoff):
+    if cutoff is None or request.y is None or not _is_by_cutoff(table):
         return []
     if not holds_times(frame, cutoff):
         return []
@@ -124,6 +136,8 @@ def backtest(table: Recognised) -> list[Recognised]:
     )
     if frame.find("yhat") and frame.first_of("trend", "additive_terms"):
         table = _only(table, "yhat")
+    parts = _PROPHETS_PARTS if frame.find("yhat") else _LAGS
+    table = table.reserving(*[name for name in frame.names if parts.fullmatch(str(name))])
     return [_by_cutoff(without_horizon(table))]
 
 
@@ -158,28 +172,56 @@ def _as_model(name: Hashable, frame: Frame) -> dict[str, object]:
     return {"model": frame[name]}
 
 
+def _model_column(table: Recognised) -> Recognised:
+    """Stacked results repeat their cutoffs, and some column must say whose each row is."""
+    frame = table.frame
+    named = (name for name in frame.names if MODEL_COLUMN.fullmatch(key_of(name)))
+    table = table.asking(model_column=table.request.model_column or next(named, None))
+    cutoff = frame.find("cutoff")
+    if table.request.model_column is not None or table.request.entity or frame.counts(cutoff).max() == 1:
+        return table
+    text = "The cutoffs repeat, as in several results that are stacked. Name their model_column=."
+    texts = (name for name in frame.names if name != cutoff and not frame.is_numeric(name))
+    column = next((name for name in texts if pd.api.types.is_string_dtype(frame.head(name))), None)
+    return table.doubting(text) if column is None else table.doubting(text, model_column=column)
+
+
 def sktime(table: Recognised) -> list[Recognised]:
     """sktime's `evaluate`: a row for each cutoff, and a column `test_<metric>` for each metric."""
     frame = table.frame
+    request = table.request
     tests = [name for name in frame.names if str(name).startswith("test_")]
     timed = any(re.fullmatch(r"pred(_\w+)?_time|len_train_window", str(name)) for name in frame.names)
-    if not (tests and timed and frame.find("cutoff")):
+    if request.prediction is not None:
+        tests = [name for name in tests if name == frame.find(request.prediction)]
+    has_other_roles = not (request.y is None or table.is_open("y")) or not _is_by_cutoff(table)
+    if not (tests and timed and frame.find("cutoff")) or has_other_roles:
         return []
-    named = (name for name in frame.names if MODEL_COLUMN.fullmatch(key_of(name)))
-    models = table.request.model_column or next(named, None)
-    table = table.asking(y=None, time="cutoff", model_column=models).timed(own_steps=True)
+    table = _model_column(table.asking(y=None, time="cutoff").timed(own_steps=True))
     table = table.noted("sktime table: each cutoff is one step, so horizon counts cutoffs")
-    if models is None and not table.request.entity and frame.counts(frame.find("cutoff")).max() > 1:
-        table = table.doubting("The cutoffs repeat, as in several results that are stacked. Name their model_column=.")
+    if table.request.model_column is None and request.models is not None:
+        tests = [frame.column("models", name) for name in request.models]
     parts = []
     for name in tests:
         part = table.asking(prediction=name)
-        if models is None:
-            part = replace(table, frame=frame.assign(partial(_as_model, name))).asking(models=["model"])
-        parts.append(
-            replace(part, scores=_scores_named(str(name).removeprefix("test_"), table.request.higher_is_better))
-        )
+        if table.request.model_column is None:
+            part = replace(table, frame=frame.assign(partial(_as_model, name)))
+            part = part.asking(models=["model"], prediction=None)
+        parts.append(replace(part, scores=_scores_named(str(name).removeprefix("test_"), request.higher_is_better)))
     return parts
+
+
+def _fold_labels(targets: Column, folds: pd.Series, horizon: object) -> dict[Hashable, object]:
+    """Each fold's forecasts were made just before its first target, unless a longer horizon shows a gap."""
+    ends, clock = read_times("The index", targets)
+    times, position = np.unique(ends, return_inverse=True)
+    first_of_fold = pd.Series(position).groupby(folds).transform("min").to_numpy()
+    fold_steps = int((position - first_of_fold).max()) + 1
+    reach = fold_steps if horizon is None else whole("horizon, a fold's steps and any gap's,", horizon, fold_steps)
+    origin = first_of_fold - 1 - (reach - fold_steps)
+    spacing = int(np.median(np.diff(times))) if len(times) > 1 else 1
+    starts = np.where(origin < 0, times[0] + spacing * origin, times[np.maximum(origin, 0)])
+    return {"cutoff": clock.show(starts), "target time": clock.show(ends), "ahead": position - origin}
 
 
 def skforecast(table: Recognised) -> list[Recognised]:
@@ -188,27 +230,23 @@ def skforecast(table: Recognised) -> list[Recognised]:
     request = table.request
     if not (frame.find("fold") and frame.find("pred") and table.is_open("time")) or request.end is not None:
         return []
+    target = frame.index_time or frame.first_of("index", "Unnamed: 0")
+    others = (name for name in frame.names if name not in (target, "level") and not frame.is_numeric(name))
+    if target is None or (frame.is_numeric(target) and any(holds_times(frame, name) for name in others)):
+        return []
     if table.is_open("y"):
         raise ValueError(
-            "frame is a skforecast backtest, which does not hold the outcomes. Add them first, with "
-            "frame.assign(y=series), or name their column with y=."
+            "frame is a skforecast backtest, which does not hold the outcomes. Add them as a column named y, with "
+            "frame.assign(y=series) before you save it; or name their column with y=."
         )
-    target = frame.index_time or frame.first_of("index", "Unnamed: 0")
-    ends, clock = read_times("The index", range(frame.n_rows) if target is None else frame[target])
-    times, position = np.unique(ends, return_inverse=True)
-    # Each fold's forecasts were made just before its first target, unless a longer horizon shows a gap.
-    ahead = position + 1 - pd.Series(position).groupby(frame[frame.find("fold")]).transform("min").to_numpy()
-    if request.horizon is not None:
-        ahead += (
-            whole("horizon, the steps of a fold and of any gap before it,", request.horizon, ahead.max()) - ahead.max()
-        )
-    spacing = int(np.median(np.diff(times))) if len(times) > 1 else 1
-    earlier = times[0] - spacing * np.arange(ahead.max(), 0, -1)
-    starts = np.r_[earlier, times][position - ahead + len(earlier)]
-    columns: dict[Hashable, object] = {"cutoff": clock.show(starts), "target time": clock.show(ends), "ahead": ahead}
+    level = frame.find("level")
+    if level and repeats_outcomes(frame, frame.column("y", request.y), target, level, np.arange(frame.n_rows)):
+        raise ValueError("Every level has the same outcomes. Join each level's own series, by time and level.")
+    columns = _fold_labels(frame[target], frame[frame.find("fold")], request.horizon)
     table = replace(table, frame=frame.changed(columns), of_forecasts=True).timed(own_steps=True, ahead="ahead")
     table = table.asking(time="cutoff", end="target time", horizon=None, entity=_entity(table, "level"))
     table = table.reserving(*[name for name in frame.names if _DISTRIBUTION.fullmatch(str(name)) and frame.find("loc")])
     if any(re.fullmatch(r"(lag|roll)_.+", str(name)) for name in frame.names):
         table = _only(table, "pred")
-    return [table.noted("skforecast backtest: each fold is one step")]
+    gap = ", with no gap before it unless horizon= says so" if request.horizon is None else ""
+    return [table.noted(f"skforecast backtest: each fold is one step{gap}")]

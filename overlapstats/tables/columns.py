@@ -14,7 +14,7 @@ from overlapstats.support.inputs import Array, floats
 from overlapstats.support.output import listed
 from overlapstats.tables.roles import Roles, Stacking
 
-MODEL_COLUMN = re.compile(r"(model|method|algorithm|algo|forecaster|estimator|variable|variant)(_?(id|name))?")
+MODEL_COLUMN = re.compile(r"(model|method|algorithm|algo|forecaster|estimator|variable|variant|approach)(_?(id|name))?")
 LEVEL_COLUMN = re.compile(r"quantiles?(_level)?|q|tau|output_type_id|sample_id|draw")
 # The hubs' names for kinds of output, and ours.
 KINDS = {"quantile": "quantiles", "sample": "draws", "mean": "mean", "median": "median", "point": "point"}
@@ -72,21 +72,30 @@ def _range(frame: Frame, name: Hashable) -> tuple[float, float]:
     return float(np.nanmin(values)), float(np.nanmax(values))
 
 
+def _holds_counts(frame: Frame, name: Hashable) -> bool:
+    return frame.any(name, lambda cells: np.abs(_numbers(cells)) > 1)
+
+
+def _is_among_scores(frame: Frame, name: Hashable, scores: list[Hashable]) -> bool:
+    """Whole numbers are scores if they lie among the other scores, or if those are ranks, which ties make halves."""
+    if not any(frame.any(each, lambda cells: _numbers(cells) % 0.5 > 0) for each in scores):
+        return True
+    least, most = _range(frame, name)
+    return any(low <= most and least <= high for low, high in (_range(frame, each) for each in scores))
+
+
 def _is_whole_model(frame: Frame, roles: Roles, name: Hashable, fractional: list[Hashable]) -> bool:
     """Whether a column of whole numbers is a model, beside the `fractional` ones."""
     if KEY_COLUMN.fullmatch(key_of(name)):
         return False
-    if (roles.of_forecasts and roles.keys.entity) or _is_constant_forecast(frame, name):
-        return True  # a forecasting library's table has no other numbers, and counts are forecast as counts
-    if roles.y is None:  # ranks or counts are scores if they lie among the other scores
-        least, most = _range(frame, name)
-        ranges = (_range(frame, each) for each in fractional)
-        return not fractional or any(low <= most and least <= high for low, high in ranges)
+    if _is_constant_forecast(frame, name):
+        return True
+    if roles.y is None:
+        return roles.of_forecasts or _is_among_scores(frame, name, fractional)
     if is_fractional(frame, roles.y):
         return False
     # Beside classes such as 0 and 1 or -1, 0 and 1, a count is neither a class nor a score.
-    large = [frame.any(each, lambda cells: np.abs(_numbers(cells)) > 1) for each in (roles.y, name)]
-    return large[0] or not large[1]
+    return roles.of_forecasts or _holds_counts(frame, roles.y) or not _holds_counts(frame, name)
 
 
 def _other_output(name: str, names: set[str]) -> tuple[str, str | None, Hashable] | None:
@@ -104,7 +113,8 @@ def _other_output(name: str, names: set[str]) -> tuple[str, str | None, Hashable
         return "pred", "draws", name
     match = _UNLEVELLED.fullmatch(f"pred_{name}" if name in ("lower_bound", "upper_bound") else name)
     if match and match["model"] in names:
-        return match["model"], "limits" if match.lastgroup != "model" else None, match.lastgroup
+        side = "lower" if match["lower"] else "upper" if match["upper"] else None
+        return match["model"], side and "limits", side
     match = _PARAMETER.fullmatch(name)
     return (match["model"], None, None) if match and match["model"] in names else None
 
@@ -199,5 +209,8 @@ def choose_models(frame: Frame, roles: Roles, named: list[Hashable] | None, rese
     unused = tuple(name for name in free if name not in used and not _INDEX.fullmatch(key_of(name)))
     empty = frozenset(name for name, each in models.items() if not is_long and not _has_values(frame, each))
     passed = [name for name in unused if name not in reserved or (roles.outcome is None and not is_long)]
-    notes = (f"not taken as models: {listed(passed, 6)}",) if passed and named is None else ()
+    notes: tuple[str, ...] = (f"not taken as models: {listed(passed, 6)}",) if passed and named is None else ()
+    others = [key for each in models.values() for key in each.columns if key != each.point]
+    if others and not is_long and not roles.of_forecasts:
+        notes += (f"taken as limits or quantiles of a model, unless models= names them: {listed(others, 6)}",)
     return replace(roles, models=models, unused=unused, empty=empty, notes=roles.notes + notes)

@@ -13,7 +13,9 @@ from overlapstats.tables.request import Recognised
 
 _FORWARD_RETURN = re.compile(r"(\d+(?:D|h|ms|us|ns|m|s))+|\d+d")
 _DAILY = 1.5 * DAY  # the median gap of trading days is one day
-_TRADING_DAYS = 5 / 7
+_MONTH = 30.44 * DAY
+_SHORTEST_MONTH = 28 * DAY
+_TRADING_DAY = _MONTH / 21
 
 
 def _length(name: object) -> pd.Timedelta:
@@ -21,18 +23,21 @@ def _length(name: object) -> pd.Timedelta:
 
 
 def _forward_steps(name: object, times: pd.Series) -> tuple[int, bool]:
-    """The likely length of one of alphalens' returns in the factor's steps, and whether its name makes that certain.
+    """The length of one of alphalens' returns in the factor's steps, and whether its name makes that certain.
 
     Its days are periods of the prices. Those are trading days only if the factor itself is at least daily.
     """
     length = _length(name)
     ticks, clock = read_times("time", times)
     ticks = np.unique(ticks)
-    if not clock.dated or len(ticks) < 2:
-        return max(length.days, 1), False
-    spacing = np.median(np.diff(ticks))
+    spacing = np.median(np.diff(ticks)) if clock.dated and len(ticks) > 1 else math.inf
+    months = re.fullmatch(r"(\d+)m", str(name))
+    if months and length.value < spacing:
+        return int(months[1]) * max(round(_MONTH / max(spacing, _TRADING_DAY)), 1), False
     if spacing > _DAILY:
-        return max(math.ceil(length.days / round(_TRADING_DAYS * spacing / DAY)), 1), False
+        may_be_months = spacing >= _SHORTEST_MONTH and length.days <= 12
+        trading_days = 1 if may_be_months or math.isinf(spacing) else round(spacing / _TRADING_DAY)
+        return max(math.ceil(length.days / trading_days), 1), False
     per_day = np.unique(clock.midnight(ticks), return_counts=True)[1].max()
     hours = length.value - length.days * DAY
     return int(length.days * per_day + math.ceil(hours / spacing)), bool(length.value >= spacing)
@@ -55,11 +60,13 @@ def alphalens(table: Recognised) -> list[Recognised]:
         outcomes = returns if table.outcome is not None else asked
         text = (
             f"The names {outcomes} do not show their length in these dates' steps. alphalens counts periods of the "
-            "prices, which may be months: pass horizon= in the factor's own steps. The call below takes them as days."
+            "prices, which may be months: pass horizon= in the factor's own steps. The call below is only the "
+            "likeliest reading."
         )
         return [table.doubting(text, y=outcomes, horizon=[_forward_steps(name, times)[0] for name in outcomes])]
+    is_list = isinstance(request.horizon, list | tuple)
     stated = request.horizon if isinstance(request.horizon, list | tuple) else [request.horizon] * len(asked)
-    is_one_for_all = len(asked) > 1 and request.horizon is not None and stated is not request.horizon
+    is_one_for_all = len(asked) > 1 and request.horizon is not None and not is_list
     if len(stated) != len(asked) or (is_one_for_all and not all(is_certain for _, is_certain in lengths.values())):
         raise ValueError(
             f"frame has the returns {asked}, so horizon must be a list of as many; got {request.horizon!r}."

@@ -24,7 +24,7 @@ import pandas as pd
 from overlapstats.support.frames import Frame, key_of
 from overlapstats.support.inputs import require
 from overlapstats.tables.delimited import Dialect, read_delimited
-from overlapstats.tables.times import read_dates
+from overlapstats.tables.times import EXCEL_EPOCH, read_dates
 
 _PARQUET = re.compile(r".*\.(parquet|parq|pq)(\.\w+)?", re.IGNORECASE)
 _KEY = re.compile(r"([^=]+)=(.*)")
@@ -76,8 +76,13 @@ def _typed(cell: object, dialect: Dialect) -> object:
     """A workbook's number or date, spelled as the flags say that its text cells are."""
     if isinstance(cell, float):
         return repr(cell).replace(".", dialect.decimal)
-    if isinstance(cell, datetime.date) and "%" in (dialect.date_format or ""):
-        return cell.strftime(dialect.date_format or "")
+    pattern = dialect.date_format or ""
+    if isinstance(cell, datetime.datetime) and pattern == "excel":
+        return _typed((cell - EXCEL_EPOCH) / datetime.timedelta(days=1), dialect)
+    if isinstance(cell, datetime.datetime) and "%" in pattern:
+        if pd.to_datetime(cell.strftime(pattern), format=pattern) != cell:
+            raise ValueError(f"The workbook's date {cell} does not fit --date-format {pattern}. Leave the flag out.")
+        return cell.strftime(pattern)
     return cell
 
 
@@ -121,6 +126,10 @@ def _json_lines(contents: Path | bytes, text_columns: set[str]) -> pd.DataFrame:
     return table
 
 
+def _is_columnar(path: str) -> bool:
+    return bool(_PARQUET.fullmatch(path)) or path.lower().endswith((".feather", ".arrow"))
+
+
 def read_table(path: str, dialect: Dialect, times: Sequence[Hashable] = (), names: Sequence[Hashable] = ()) -> Any:
     """A pandas table, or for a folder a Dask one. In text files and sheets, `times` and `names` are left as text."""
     text = {key_of(each) for each in (*times, *names)}
@@ -131,7 +140,7 @@ def read_table(path: str, dialect: Dialect, times: Sequence[Hashable] = (), name
     name = path.lower()
     if file.resolve(strict=True).is_dir():  # this also keeps pandas from taking the path for an address
         return _read_folder(file)
-    if _PARQUET.fullmatch(name) or name.endswith((".feather", ".arrow")):
+    if _is_columnar(path):
         require("pyarrow", "parquet")
         return pd.read_parquet(file) if _PARQUET.fullmatch(name) else pd.read_feather(file)
     try:
@@ -172,5 +181,5 @@ def read_rows(path: str, dialect: Dialect, time: str | None, end: str | None, na
             table[name] = table[name].map_partitions(partial(_translate, times), meta=(name, times.dtype))
         else:
             table[name] = read_dates(table[name], dialect.date_format, may_be_empty=name not in starts)
-    is_bare = not on_cluster and table.index.names == [None] and table.index.dtype.kind == "i"
-    return table.reset_index(drop=True) if is_bare else table
+    has_line_numbers = not on_cluster and not _is_columnar(path)
+    return table.reset_index(drop=True) if has_line_numbers else table

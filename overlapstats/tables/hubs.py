@@ -11,9 +11,11 @@ from overlapstats.labels.clock import DAY, UNKNOWN, read_times
 from overlapstats.support.frames import Frame
 from overlapstats.tables.backtests import rows_with, without_horizon
 from overlapstats.tables.columns import KINDS, is_fractional
+from overlapstats.tables.partitioned import Partitioned
 from overlapstats.tables.request import Recognised, Unstated
 
 _SERIES = ("location", "target", "target_type", "target_variable", "age_group", "scenario_id")
+_OUTCOMES = ("observed", "true_value", "oracle_value", "observation")
 _AHEAD = r"^(-?\d+) (?:wk|day) ahead (.+)"
 _SATURDAY = 5
 
@@ -29,7 +31,7 @@ def _split_target(target: Hashable, frame: Frame) -> dict[str, object]:
     return {"horizon": parts[0].astype(float).to_numpy(), str(target): parts[1].to_numpy()}
 
 
-def _next_monday(origin: Hashable, frame: Frame) -> dict[str, object]:
+def _next_monday(origin: Hashable, frame: Frame) -> dict[str, pd.Index]:
     dates = _dates(frame, origin)
     return {"round": dates + pd.to_timedelta(-dates.day_of_week % 7, "D")}
 
@@ -82,6 +84,7 @@ def _with_rounds(table: Recognised) -> Recognised:
     is_weekly = clock.dated and (names_ahead or (clock.show(ends).day_of_week == _SATURDAY).all())
     if is_weekly and clock.show(starts).day_of_week.nunique() > 1:
         frame = frame.assign(partial(_next_monday, origin))
+        starts = clock.read("time", _next_monday(origin, pairs)["round"])
         table = table.asking(time="round").reserving(origin).noted("each forecast belongs to the next Monday's round")
     gaps = np.diff(np.unique(ends))
     period = int(gaps.min()) if len(gaps) else DAY if clock.dated else 1
@@ -116,10 +119,12 @@ def hub(table: Recognised) -> list[Recognised]:
     value = request.prediction or frame.first_of("predicted", "prediction", "value")
     model = request.model_column or frame.first_of("model", "model_id")
     kind = frame.first_of("output_type", "type")
-    if origin is None or value is None or not frame.find("target_end_date") or not (model or kind):
+    has_ends = bool(frame.find("target_end_date"))
+    is_unjoined = kind is not None and table.is_open("y") and not frame.first_of(*_OUTCOMES)
+    if origin is None or value is None or not (model or kind) or not (has_ends or is_unjoined):
         return []
     if table.is_open("y"):
-        table = table.asking(y=frame.first_of("observed", "true_value", "oracle_value", "observation"))
+        table = table.asking(y=frame.first_of(*_OUTCOMES))
         if table.request.y is None:
             raise ValueError(
                 "frame is a forecast hub's table whose outcomes are not joined yet. Merge the hub's target data onto "
@@ -135,7 +140,8 @@ def hub(table: Recognised) -> list[Recognised]:
     frame = table.frame
     forecast = [name for name in map(frame.find, (table.request.time, table.request.end, model, kind)) if name]
     entity = request.entity or _series_columns(table, forecast + ([frame.find(level)] if level else []))
-    if kind is not None and level is not None and frame.any(kind, lambda cells: cells == "sample"):
+    has_draws = kind is not None and level is not None and frame.any(kind, lambda cells: cells == "sample")
+    if has_draws and not isinstance(frame, Partitioned):  # a partition may hold only some of a forecast's draws
         keys = [*forecast, *(frame.column("entity", name) for name in entity)]
         table = replace(table, frame=frame.assign(partial(_numbered_draws, keys, kind, frame.find(level))))
     return [table.asking(entity=entity).noted(f"forecast hub table: series are named by {list(entity)}")]

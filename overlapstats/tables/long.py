@@ -152,9 +152,8 @@ def spread_out(frame: Frame, roles: Roles) -> Frame:
     if np.count_nonzero(source >= 0) < frame.n_rows:
         _refuse_duplicates(frame, roles, roles.keys.columns + stacking.columns)
     examples = pd.DataFrame({name: frame[name].take(source.max(axis=1)) for name in stacking.columns})
-    found = dict(
-        zip(output_keys(stacking, examples), np.append(frame.numbers(stacking.value), np.nan)[source], strict=True)
-    )
+    values = np.append(frame.numbers(stacking.value), np.nan)  # a cell without a row, -1, takes that NaN
+    found = dict(zip(output_keys(stacking, examples), values[source], strict=True))
     empty = np.full(n_rows, np.nan)
     outputs = {key: found.get(key, empty) for each in roles.models.values() for key in each.columns}  # type: ignore[call-overload]
     wide = _SpreadOut(frame, outputs, row, n_rows, roles)

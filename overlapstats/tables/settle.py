@@ -10,7 +10,8 @@ from overlapstats.metrics import MEAN, Metric, find_metric, mean_of, of_scores
 from overlapstats.scoring.folds import FOLD_MEAN
 from overlapstats.support.frames import Frame, key_of
 from overlapstats.support.inputs import floats
-from overlapstats.tables.columns import choose_models, holds_times, is_fractional
+from overlapstats.tables.advice import Unclear
+from overlapstats.tables.columns import MODEL_COLUMN, choose_models, holds_times, is_fractional
 from overlapstats.tables.request import Recognised
 from overlapstats.tables.roles import Keys, Roles, Stacking, Task
 
@@ -102,6 +103,18 @@ def _metrics(table: Recognised, roles: Roles, stated: dict[str, Metric]) -> dict
     return {key: metric.directed(table.request.higher_is_better) for key, metric in metrics.items()}
 
 
+def _check_one_model(frame: Frame, roles: Roles) -> None:
+    """Models that cover different dates repeat no outcome, but pooling them would be as wrong."""
+    value = next(iter(roles.models))
+    for name in roles.unused:
+        if MODEL_COLUMN.fullmatch(key_of(name)) and not frame.is_numeric(name) and len(frame.distinct(name)) > 1:
+            raise Unclear(
+                [f"Column {name!r} names several models. To pool their rows, name {value!r} in models=."],
+                {"model_column": name, "prediction": value},
+                {},
+            )
+
+
 def settle(table: Recognised, stated: dict[str, Metric]) -> Task:
     """For a table that leaves nothing unclear."""
     frame = table.frame
@@ -118,9 +131,11 @@ def settle(table: Recognised, stated: dict[str, Metric]) -> Task:
         notes=table.notes,
     )
     stacking = _stacking(table, roles.columns)
-    named = (
-        request.models if stacking or request.prediction is None else [frame.column("prediction", request.prediction)]
-    )
+    named = request.models
+    if not stacking and request.prediction is not None:
+        if named is not None:
+            raise ValueError("prediction= is for long tables, and models= names this table's columns. Give only one.")
+        named = [frame.column("prediction", request.prediction)]
     if stacking and stacking.model is not None and frame.any(stacking.model, pd.isna):
         frame = frame.where(lambda rows: rows[stacking.model].notna())
     if roles.y is not None:
@@ -128,4 +143,6 @@ def settle(table: Recognised, stated: dict[str, Metric]) -> Task:
         if not frame.any(roles.y, pd.notna):
             raise ValueError(f"There are no values to evaluate: every cell of {roles.y} is empty.")
     roles = choose_models(frame, replace(roles, stacking=stacking), named, table.reserved)
+    if named is None and not stacking and len(roles.models) == 1:
+        _check_one_model(frame, roles)
     return Task(frame, roles, _metrics(table, roles, stated), table)

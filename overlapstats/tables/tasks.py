@@ -140,6 +140,10 @@ def recognise(table: Recognised) -> list[Recognised]:
             "frame is Optuna's table of trials, not of predictions. Import it into a ledger's family, with "
             "family.record_many(frame) or: overlapstats ledger import trials.db FILE --family search"
         )
+    if all(map(frame.find, ("horizon", "mse", "rmse", "mae"))) and table.is_open("y") and table.is_open("time"):
+        raise ValueError(
+            "frame holds Prophet's averages by horizon, not forecasts. Pass what cross_validation returned."
+        )
     for name in (request.y, request.time, request.end, *request.entity):
         frame.find(name)  # this refuses an array in place of a name
     return next(filter(None, (adapter(table) for adapter in _ADAPTERS)), [table])
@@ -187,8 +191,10 @@ def read_tasks(
     else:
         parts = _holding(_parts(raw, request), stated)
     parts = [with_times(part) for part in parts]
-    for part in filter(is_unclear, parts):
-        if part.outcome is not None and not part.doubts and part.request.horizon is part.request.end is None:
+    unclear = next(filter(is_unclear, parts), None)
+    if unclear:
+        has_no_length = unclear.request.horizon is None and unclear.request.end is None
+        if unclear.outcome is not None and has_no_length and not unclear.doubts:
             raise ValueError("y names several outcomes, so horizon= must list the length of each, in steps; got None.")
-        raise refusal(part)
+        raise refusal(unclear)
     return [settle(part, stated) for part in parts]

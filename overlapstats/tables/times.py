@@ -9,6 +9,7 @@ from pandas.tseries.api import guess_datetime_format
 from overlapstats.labels.clock import periods_of
 from overlapstats.labels.indexes import date_format
 
+EXCEL_EPOCH = pd.Timestamp("1899-12-30")
 # Spellings that pandas does not guess.
 _UNGUESSED = ["%b %Y", "%B %Y", "%b-%Y", "%m/%Y", "%m-%Y"]
 _UNGUESSED += [f"{day}/%Y %I:%M{seconds} %p" for day in ("%m/%d", "%d/%m") for seconds in ("", ":%S")]
@@ -25,7 +26,7 @@ def _parse(cells: pd.Series, pattern: str) -> pd.Series:
 
 def _of_numbers(name: str, numbers: pd.Series, pattern: str | None) -> pd.Series:
     if pattern == "excel":
-        return pd.to_datetime(numbers, unit="D", origin="1899-12-30").dt.round("s")
+        return pd.to_datetime(numbers, unit="D", origin=EXCEL_EPOCH).dt.round("s")
     is_whole = (numbers % 1 == 0).all()
     if pattern == "steps" or not len(numbers):
         return numbers

@@ -55,3 +55,13 @@ def test_a_ratio_and_a_difference_are_told_apart(table):
     for frame in (found.to_frame(), found.by("g")):
         assert list(frame["against"].dropna()) == ["ratio", "difference"]
     assert list(found.table(by="g")) == ["MAE / zero, all", "R-squared against the sample mean - zero, all"]
+
+
+@pytest.mark.parametrize("library", ["polars", "pyarrow"])
+def test_edits_to_a_borrowed_array_do_not_reach_it(rng, library):
+    y, m = rng.normal(size=(2, 100))
+    columns = {"date": np.arange(100), "y": y, "m": m, "fold": np.arange(100) // 50}
+    module = pytest.importorskip(library)
+    found = ovs.evaluate(module.DataFrame(columns) if library == "polars" else module.table(columns), horizon=1)
+    m[:] = y
+    assert found.by("fold")["value"].mean() == pytest.approx(found.scores["mse"].value)

@@ -149,3 +149,20 @@ def test_monitors_with_other_settings_are_other_attempts(ledger, sums):
 def test_holms_thresholds_print_as_they_are(ledger):
     ledger.family("f").record_many({name: 0.001 * (rank + 1) for rank, name in enumerate("abcde")})
     assert [line.split()[3] for line in repr(ledger.family("f").audit()).splitlines()[2:7:4]] == ["0.010", "0.050"]
+
+
+def test_a_pruned_winner_is_no_survivor(ledger, rng):
+    best = ovs.winner(ovs.mean(rng.normal(1, 1, (200, 3)), horizon=1), higher_is_better=True)
+    ledger.family("f").record("a", best, status="pruned")
+    assert ledger.family("f").audit().survivors == []
+
+
+def test_each_outcome_is_a_trial_and_the_family_reaches_every_question(ledger, panel):
+    family = ledger.family("f")
+    family.record_many({f"old {i}": 0.5 for i in range(96)})
+    table = panel.assign(y2=-panel.y, twin=panel.noise)
+    options = {"y": ["y", "y2"], "horizon": [5, 5], "entity": "asset", "baseline": "noise"}
+    alone = ovs.evaluate(table, **options)
+    found = alone.record(family)
+    assert found.audit.n_trials == found.winner().n_trials == 100
+    assert found.across("fold")["every_pvalue"][0] == pytest.approx(100 * alone.across("fold")["every_pvalue"][0])

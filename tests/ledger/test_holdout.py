@@ -85,3 +85,51 @@ def test_series_lined_up_at_their_ends_have_no_dates(ledger, rng):
     table = table.assign(y=rng.normal(size=180), m=rng.normal(size=180))
     found = ovs.evaluate(table, baseline="zero", align="end", family=ledger.family("f", holdout=(50, 70)))
     assert "trials with no dates may have seen the holdout: m" in str(found.audit)
+
+
+def gains(values, **options):
+    return ovs.mean(values, horizon=1, higher_is_better=True, **options)
+
+
+@pytest.fixture
+def tried(ledger, rng):
+    """A family that has tried three good rules, and their returns on its holdout."""
+    returns = pd.DataFrame(rng.normal(0.4, 1, (1000, 3)), DAYS[:1000], list("abc"))
+    family = ledger.family("f", holdout=(DAYS[800], DAYS[999]))
+    family.record_many(gains(returns[:790]))
+    return family, returns[800:]
+
+
+@pytest.mark.parametrize("how", ["counted", "empty first"])
+def test_any_choice_on_the_holdout_spends_it(tried, how):
+    family, later = tried
+    with_empty = gains(later.assign(dead=np.nan)[["dead", "a"]], nan_policy="omit")
+    with pytest.raises(ValueError, match="models"):
+        family.record_holdout("a", ovs.winner(gains(later["a"]), n_trials=9) if how == "counted" else with_empty)
+    assert family.holdout.startswith("spent")
+
+
+def test_the_holdout_confirms_only_what_a_trial_found(tried):
+    family, later = tried
+    family.record("crashed")
+    for name, look in [
+        ("crashed", gains(later["a"])),
+        ("a", ovs.sharpe(later["a"], horizon=1)),
+        ("a", gains(later["a"], baseline=-1)),
+    ]:
+        with pytest.raises(ValueError, match="confirm"):
+            family.record_holdout(name, look)
+    assert family.record_holdout("a", gains(later["a"]))
+
+
+def test_a_correction_to_the_other_side_undoes_a_pass(tried, rng):
+    family, later = tried
+    assert family.record_holdout("a", gains(later["a"]))
+    family.correct("a", gains(pd.Series(rng.normal(-0.4, 1, 700), DAYS[:700])), reason="the sign")
+    assert family.holdout.startswith("failed")
+
+
+def test_the_last_day_of_a_holdout_is_whole(tried, rng):
+    minutes = pd.date_range(DAYS[999] + pd.Timedelta(hours=9), periods=300, freq="min")
+    tried[0].record("intraday", gains(pd.Series(rng.normal(size=300), minutes)))
+    assert tried[0].holdout.startswith("spent")

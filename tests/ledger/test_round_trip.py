@@ -60,6 +60,9 @@ def test_every_kind_of_estimate_comes_back_whole(kind, seed, method, alternative
     assert back.flags == sent.flags
     assert repr(back) == repr(sent)
     np.testing.assert_allclose(back.prediction_interval(50), sent.prediction_interval(50), rtol=1e-9)
+    if kind not in ("losses", "rmse", "recall", "coverage"):
+        found, expected = (ovs.step_down(each, higher_is_better=kind == "regression" or None) for each in (back, sent))
+        np.testing.assert_allclose(found.adjusted_pvalues, expected.adjusted_pvalues, atol=1e-3)
     if method is None and "is better" in repr(sent):
         assert repr(ovs.winner(back)) == repr(ovs.winner(sent))
 
@@ -99,3 +102,14 @@ def test_joint_tests_of_old_trials_start_from_their_recorded_pvalues(released, n
     assert best.pvalue >= best.raw.pvalue
     assert (best.pvalue <= 0.05) == (not best.low <= best.null <= best.high)
     assert (best.better is None) == (name != "ratios")
+
+
+def test_a_stored_trial_is_monitored_as_it_was_or_not_at_all(ledger, rng):
+    returns = pd.Series(rng.normal(0.2, 1, 400), pd.date_range("2020", periods=400, tz="Asia/Tokyo"))
+    plain = ovs.mean(returns, baseline=(0 * returns).rename(("naive", 0)), horizon=1)
+    ledger.family("mean").record("a", plain)
+    back = ledger.family("mean").scores()["a"]
+    assert ovs.monitor(back).decided_at.isoformat() == ovs.monitor(plain).decided_at.isoformat()
+    ledger.family("sharpe", metric="sharpe").record("a", ovs.sharpe(returns, periods_per_year=252, horizon=1))
+    with pytest.raises(ValueError, match="ledger"):
+        ovs.monitor(ledger.family("sharpe").scores())

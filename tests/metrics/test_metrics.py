@@ -147,3 +147,9 @@ def test_refusals(panel, metric, message):
 def test_accuracy_refuses_two_codings(panel):
     with pytest.raises(ValueError, match="coded alike"):
         ovs.score(panel.y > 0, np.sign(panel.y), "accuracy", horizon=5)
+
+
+def test_both_forms_of_a_binary_brier_score_agree(rng):
+    y, chance = rng.random((2, 100))
+    table = {"m": pd.DataFrame({0: 1 - chance, 1: chance})}
+    assert ovs.score(y > 0.5, table, "brier", horizon=1).value == pytest.approx(np.mean(((y > 0.5) - chance) ** 2))

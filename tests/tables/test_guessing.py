@@ -95,3 +95,62 @@ def test_prophets_other_columns(rng):
     table = pd.DataFrame(rng.normal(size=(300, 4)), columns=["y", "yhat", "trend", "weekly"])
     table = table.assign(cutoff=DAYS, ds=DAYS + pd.Timedelta(days=1), yhat_lower=-2.0, yhat_upper=2.0)
     assert ovs.evaluate(table).models == ["yhat"]
+
+
+def test_a_fold_and_a_prediction_do_not_make_row_order_the_time(plain):
+    table = plain.rename(columns={"date": "timestamp", "m": "pred"}).assign(fold=np.arange(300) // 12)
+    for each in (table, table.sample(frac=1, random_state=0)):
+        with pytest.raises(ValueError, match="time='timestamp'"):
+            ovs.evaluate(each)
+
+
+def test_skforecasts_integer_index_is_its_time(rng, tmp_path, command):
+    index = (np.arange(150, 270, 2)[:, None] + np.arange(5)).ravel()
+    table = pd.DataFrame({"fold": np.arange(300) // 5, "pred": rng.normal(size=300), "y": rng.normal(size=300)}, index)
+    table.to_parquet(tmp_path / "t.parquet")
+    assert command(tmp_path / "t.parquet")["high"].item() == pytest.approx(ovs.evaluate(table).scores["mse"].high)
+    assert "(149 to 444)" in str(ovs.evaluate(table.set_axis(pd.RangeIndex(150, 450))))
+    with pytest.raises(ValueError, match="same outcomes"):
+        ovs.evaluate(pd.concat([table.assign(level="a"), table.assign(level="b")]))
+
+
+def test_columns_that_are_taken_as_limits_are_named(plain):
+    assert "m_low, m_high" in str(ovs.evaluate(plain.assign(m_low=-1.5, m_high=1.5), horizon=1))
+
+
+def test_a_backtests_features_are_no_models(plain):
+    table = plain.assign(cutoff=DAYS, ds=DAYS + pd.Timedelta(days=1), unique_id="a", trend=range(300), lag_1=plain.m)
+    assert ovs.evaluate(table.drop(columns="date")).models == ["m"]
+
+
+def test_a_model_that_always_ranks_first_is_kept(rng):
+    second = rng.choice([2, 2.5, 3], 300)
+    ranks = pd.DataFrame({"date": DAYS, "best": 1, "b": second, "c": 5 - second, "worst": 4})
+    assert ovs.evaluate(ranks, y=None, horizon=1, higher_is_better=False).models == ["best", "b", "c", "worst"]
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "remedy"),
+    [
+        (lambda t: t.assign(model=np.repeat(["a", "b"], 150)), {"horizon": 1}, "model_column='model'"),
+        (lambda t: t.assign(b=0.5), {"horizon": 1, "prediction": "m", "models": "b"}, "only one"),
+        (lambda t: t.assign(stamp=DAYS.strftime("%d.%m.%Y")).drop(columns="date"), {}, "time='stamp'"),
+        (lambda t: t.assign(year=DAYS.year, month=DAYS.month).drop(columns="date"), {}, "Join the year"),
+        (lambda t: t.set_index("date").rename(columns={"y": "3m"}), {}, "horizon=63"),
+        (
+            lambda t: t.drop(columns="date").assign(cutoff=np.arange(300) // 3, ds=np.arange(300) // 3 + 1),
+            {},
+            "entity=",
+        ),
+    ],
+)
+def test_what_would_be_a_guess_is_refused_with_its_remedy(plain, change, options, remedy):
+    with pytest.raises(ValueError, match=remedy):
+        ovs.evaluate(change(plain), **options)
+
+
+def test_a_column_of_horizons_tells_quarters_from_months(rng):
+    quarters = pd.period_range("1980", periods=130, freq="Q")
+    origin, h = (each.ravel() for each in np.meshgrid(np.arange(120), [1, 2, 4, 8]))
+    table = pd.DataFrame({"cutoff": quarters[origin], "ds": quarters[origin + h], "h": h, "m": 0.0})
+    assert list(ovs.evaluate(table.assign(y=rng.normal(size=480))).by("step")["step"]) == [1, 2, 4, 8]

@@ -82,7 +82,9 @@ def test_outputs_that_no_metric_reads_are_counted_and_a_model_without_quantiles_
     )
     found = ovs.evaluate(table)
     assert found.models == ["A", "B"]
-    assert "126 rows of pmf" in str(found) and "no quantiles, so no weighted interval score: B" in str(found)
+    assert "126 rows of pmf" in str(
+        found
+    ) and "no weighted interval score, for lack of the outputs that it reads: B" in str(found)
     assert values(found)["A"] == pytest.approx(values(ovs.evaluate(hub(models="A")))["A"])
 
 
@@ -116,3 +118,23 @@ def test_outcomes_that_are_not_joined(hub):
 
 def test_levels_of_zero_and_one(hub):
     assert np.isfinite(values(ovs.evaluate(hub(outputs=[("quantile", 0, -30), *QUANTILES, ("quantile", 1, 30)])))["A"])
+
+
+def test_an_unreported_week_lengthens_every_label_by_whole_weeks(hub):
+    first, shifted = (ovs.evaluate(hub(each, models="A")).to_frame() for each in ([1, 2], [-1, 0]))
+    assert shifted["labels_effective_n"].item() == pytest.approx(first["labels_effective_n"].item(), rel=0.02)
+    assert "labels of 1 to 2 steps" in str(ovs.evaluate(hub([-1, 0], models="A")))
+
+
+@pytest.mark.parametrize(
+    ("outputs", "metric"), [([("quantile", 0.5, 0)], "wis"), ([("sample", 1, 0), ("sample", 2, 1)], "mae")]
+)
+def test_a_model_that_lacks_an_output_stops_no_other(hub, outputs, metric):
+    table = pd.concat([hub(models="A"), hub(outputs=outputs, models="B")])
+    found = values(ovs.evaluate(table, metrics=metric))
+    assert found["A"] == values(ovs.evaluate(hub(models="A"), metrics=metric))["A"] and np.isnan(found["B"])
+
+
+def test_draws_that_partitions_split(hub):
+    table = hub(outputs=[("sample", number, number) for number in range(5)])
+    assert values(ovs.evaluate(dd.from_pandas(table, 11))) == pytest.approx(values(ovs.evaluate(table)))
