@@ -22,8 +22,9 @@ _MODULES = {
     "multiple.step_down": "step_down",
     "multiple.winner": "winner",
     "plots": "plots",
+    "scoring.fitted": "from_statsmodels",
     "scoring.folds": "fold_mean",
-    "scoring.regression": "from_statsmodels regress",
+    "scoring.regression": "regress",
     "scoring.returns": "sharpe",
     "scoring.scores": "compare mean score",
     "scoring.sensitivity": "sensitivity",
@@ -57,8 +58,9 @@ if TYPE_CHECKING:
     )
     from overlapstats.multiple.step_down import step_down as step_down
     from overlapstats.multiple.winner import winner as winner
+    from overlapstats.scoring.fitted import from_statsmodels as from_statsmodels
     from overlapstats.scoring.folds import fold_mean as fold_mean
-    from overlapstats.scoring.regression import from_statsmodels as from_statsmodels, regress as regress
+    from overlapstats.scoring.regression import regress as regress
     from overlapstats.scoring.returns import sharpe as sharpe
     from overlapstats.scoring.scores import compare as compare, mean as mean, score as score
     from overlapstats.scoring.sensitivity import sensitivity as sensitivity

@@ -49,8 +49,7 @@ def test_metrics_and_designs_cover():
     rates = tables["metrics"].iloc[:, 2:].map(rate_of).to_numpy()
     assert rates.mean() == pytest.approx(95, abs=1.5)
     lowest = dict(zip(tables["metrics"]["metric"], rates.min(axis=1), strict=True))
-    assert lowest.pop("bias") >= 80  # the weak cases that the manual names
-    assert lowest.pop("recall") >= 75
+    assert lowest.pop("bias") >= 80  # the weak case that the manual names
     assert min(lowest.values()) >= 85
     assert tables["designs"]["coverage"][:-1].map(rate_of).min() >= 90
 
@@ -82,6 +81,7 @@ def test_regressions_winners_and_monitors_hold_their_level():
     slopes = tables["slopes"].iloc[:, 3:].map(rate_of).mean()
     assert slopes.iloc[:-1].max() < 9 < slopes["Newey-West slope"]
     assert tables["nulls"]["false rejections"].map(rate_of).mean() < 7
+    assert tables["carried"].iloc[:, 1:5].map(rate_of).mean().max() < 6
     assert tables["winner"]["coverage"].map(rate_of).mean() > 91
     winners = tables["winner"][["RMSE", "raw RMSE"]].astype(float).mean()
     assert winners["RMSE"] < 0.8 * winners["raw RMSE"]

@@ -12,7 +12,7 @@ from validation.scenarios import ar1, garch_label, label, moving_sum, slow_signa
 METRICS = ("mse", "rmse", "mae", "r2", "qlike", "pinball", "log_loss", "brier", "accuracy", "hit_rate", "auc")
 METRICS += ("pearson", "spearman", "ic", "rank_ic", "sharpe", "icir", "spread:4", "mase", "rmsse", "mape", "smape")
 METRICS += ("wape", "bias", "coverage:80", "interval_score:80", "wis", "crps", "precision", "recall", "f1")
-METRICS += ("average_precision",)
+METRICS += ("average_precision", "percent_bias", "scaled_wis", "crps:fair")
 OF_CLASSES = ("log_loss", "brier", "accuracy", "auc", "precision", "recall", "f1", "average_precision")
 LEVELS = [0.1, 0.25, 0.5, 0.75, 0.9]
 TRAIN = np.sin(np.arange(50))
@@ -24,11 +24,11 @@ def _sample(rng, metric, n, skill):
     assets = 8 if metric in ("ic", "rank_ic", "icir", "spread:4") else 1
     signal, noise = (0.5 * slow_signal(rng, n, H, assets).ravel() for _ in range(2))
     y = label(rng, n, H, assets).ravel() + skill * signal
-    if metric in ("qlike", "mape", "smape", "wape"):
+    if metric in ("qlike", "mape", "smape", "wape", "percent_bias"):
         y, signal, noise = np.exp(0.5 * y), np.exp(0.5 * signal), np.exp(0.5 * noise)
     if metric in OF_CLASSES:
         y, signal, noise = 1.0 * (y > 0), special.expit(signal), special.expit(noise)
-    if metric in ("coverage:80", "interval_score:80", "wis", "crps"):
+    if metric in ("coverage:80", "interval_score:80", "wis", "scaled_wis", "crps", "crps:fair"):
         signal, noise = (
             {"model": pd.DataFrame(each[:, None] + special.ndtri(LEVELS), columns=LEVELS)} for each in (signal, noise)
         )

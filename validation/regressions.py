@@ -92,6 +92,82 @@ def other_case(name, reps):
     return {"test": name, "false rejections": per_cent([OTHERS[name](rng) <= 0.05 for _ in range(reps)])}
 
 
+def _dummy(rng, events, n=500, h=1, outcome=label):
+    return outcome(rng, n, h, 1)[:, 0], 1.0 * (rng.permutation(n) < events), np.arange(n), h
+
+
+def _episode(rng, length):
+    return label(rng, 600, 5, 1)[:, 0], 1.0 * (np.abs(np.arange(600) - 300.25) < length / 2), np.arange(600), 5
+
+
+def _event_dates(rng, events):
+    """Ten assets with a common shock, and a dummy for some dates."""
+    y, x, steps, h = _dummy(rng, events, n=300)
+    return y.repeat(10) + rng.standard_normal(3000), x.repeat(10), steps.repeat(10), h
+
+
+def _lagged(values):
+    return values[1:], values[:-1], np.arange(len(values) - 1), 1
+
+
+def _spike(rng):
+    values = rng.standard_normal(700)
+    values[400:402] = rng.choice([-60, 60], 2)
+    return _lagged(values)
+
+
+def _heavy(rng, df):
+    """The outcome's variance grows with the predictor's size, so the plain error is too small."""
+    x = rng.standard_t(df, 500)
+    return rng.standard_normal(500) * np.sqrt(1 + x**2), x, np.arange(500), 1
+
+
+def _skewed(rng, n, h, columns):
+    return label(rng, n, h, columns) ** 2
+
+
+CARRIED = {
+    **{f"dummy of {count} steps": lambda rng, count=count: _dummy(rng, count) for count in (1, 2, 4, 6, 10, 30)},
+    **{
+        f"dummy of {count}, squared errors": lambda rng, count=count: _dummy(rng, count, outcome=_skewed)
+        for count in (6, 30)
+    },
+    "episode of 30 steps, h 5": lambda rng: _episode(rng, 30),
+    **{f"panel, dummy of {count} dates": lambda rng, count=count: _event_dates(rng, count) for count in (2, 5, 15)},
+    "one spike, on its own lag": _spike,
+    "1% breaches, on their own lag": lambda rng: _lagged(1.0 * (rng.random(1001) < 0.01)),
+    **{f"predictor with t({df}) tails": lambda rng, df=df: _heavy(rng, df) for df in (1.5, 3)},
+}
+
+
+def _pvalue(test):
+    """A refusal is no finding."""
+    try:
+        return test()
+    except ValueError:
+        return np.nan
+
+
+def _carried_pvalues(y, x, steps, h):
+    labels = ovs.Labels(steps, horizon=h)
+    groups = {"date": steps, "score": y, "group": x > np.median(x)}
+    tests = {
+        "slope": lambda: ovs.regress(y, x, labels=labels).pvalue[1],
+        "joint test": lambda: ovs.regress(y, x, labels=labels).joint_test([y.mean() * (y >= 0).all(), 0]).pvalue,
+        "pearson": lambda: ovs.score(y, x, "pearson", labels=labels).pvalue,
+        "contrast": lambda: ovs.evaluate(groups, y=None, horizon=h, models="score").contrast("group")["pvalue"].item(),
+        "Newey-West slope": lambda: ovs.regress(y, x, labels=labels, method=ovs.NeweyWest()).pvalue[1],
+    }
+    return {name: _pvalue(test) for name, test in tests.items()}
+
+
+def carried_case(name, reps):
+    rng = seeded("carried", name)
+    runs = pd.DataFrame([_carried_pvalues(*CARRIED[name](rng)) for _ in range(reps)])
+    rates = {test: per_cent(runs[test] <= 0.05) for test in runs}
+    return {"case": name} | rates | {"slope refused": f"{100 * runs['slope'].isna().mean():.0f}"}
+
+
 def study(run):
     slopes = [
         (600, 12, 0.98, 0),
@@ -102,5 +178,6 @@ def study(run):
     ]
     return {
         "slopes": pd.DataFrame(run.map(slope_case, [(*case, run.reps(2000, 40)) for case in slopes])),
+        "carried": pd.DataFrame(run.map(carried_case, [(name, run.reps(1000, 15)) for name in CARRIED])),
         "nulls": pd.DataFrame(run.map(other_case, [(name, run.reps(1500, 30)) for name in OTHERS])),
     }

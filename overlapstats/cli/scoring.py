@@ -109,7 +109,7 @@ def evaluate(
     metric: Metrics = None,
     baseline: Baseline = None,
     relative: Annotated[bool, Option("--relative", help="Ratios to the baseline, not differences.")] = False,
-    train: Annotated[str | None, Option(metavar="FILE", help="The series' history, for mase and rmsse.")] = None,
+    train: Annotated[str | None, Option(metavar="FILE", help="The series' history, for scaled metrics.")] = None,
     seasonality: Annotated[int, Option(metavar="N", help="The lag of the naive forecast in their scale.")] = 1,
     over: Annotated[str, Option(metavar="time|entity|COL", help="What the verdict generalises over.")] = "time",
     scores: HoldsScores = False,

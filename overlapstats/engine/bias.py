@@ -35,7 +35,7 @@ def covariance_bias(x: Array, y: Array, horizon: float) -> Array:
     own_bias = -((1 + p) * (1 - p**h) / (1 - p) + 2 * h * p**h) / n
     now = _centred(x[:, :-h])
     later = _centred(x[:, h:])
-    outcome = _centred(y[:, :-h])
+    outcome = y[:, :-h]
     shocks = later - _slope(now, later)[:, None] * now
     is_random = np.vecdot(shocks, shocks) > 1e-10 * np.vecdot(later, later)  # a trend has no shocks
     return np.where(is_random, np.nan_to_num(_slope(shocks, outcome) * own_bias * np.vecdot(x, x) / n), 0)

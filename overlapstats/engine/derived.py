@@ -1,14 +1,20 @@
 """Records that follow from other records: their first steps, their differences, and the same under another method."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 
 import numpy as np
 
-from overlapstats.engine.influence import Influence, relative_weights
+from overlapstats.engine.entries import objects
+from overlapstats.engine.fit import solve
+from overlapstats.engine.influence import Influence, relative, relative_weights
 from overlapstats.engine.linearise import linearise
 from overlapstats.engine.question import Quantity
+from overlapstats.engine.solution import Solution
 from overlapstats.labels.steps import Overlap
+from overlapstats.support.inputs import Array
 from overlapstats.variance import Method
+from overlapstats.variance.calibrated import least_error
 
 
 def under(influence: Influence, method: Method) -> Influence:
@@ -39,17 +45,42 @@ def first_steps(influence: Influence, overlap: Overlap) -> Influence:
     )
 
 
+def of_outcomes(found: Solution, coefficient: Hashable) -> Solution:
+    """Entries (outcome, coefficient) of one coefficient, as scores whose models are the outcomes."""
+    title = str(coefficient) if coefficient == "intercept" else f"coefficient of {coefficient}"
+    quantity = replace(found.question.quantity, name=title, entry="model")
+    fits = []
+    for _, fit, rows in found.members():
+        influence = fit.influence.take(rows) if len(rows) < len(fit.problems) else fit.influence
+        names = objects([outcome for outcome, _ in influence.entries.name])
+        sampling = replace(influence.question.sampling, n_models=len(found))
+        question = replace(influence.question, quantity=quantity, sampling=sampling)
+        influence = replace(influence, question=question, entries=replace(influence.entries, name=names))
+        fits.append(solve(influence) if len(rows) < len(fit.problems) else replace(fit, influence=influence))
+    return Solution.of(fits)
+
+
+def _least_error_apart(group: Influence, first: Influence, shares: Array, squares: Array, overlap: Overlap) -> Array:
+    """For groups on separate steps, which are a regression on a dummy."""
+    plain = np.sqrt(squares.mean() * (1 / group.overlap.n + 1 / first.overlap.n))
+    return least_error(plain, relative(shares), relative(squares), overlap)
+
+
+@np.errstate(invalid="ignore", divide="ignore", over="ignore")
 def contrast(group: Influence, first: Influence) -> Influence:
     """One group's score less another's, on the steps of both. They may share dates, interleave or lie apart."""
     steps, places = np.unique(np.r_[group.overlap.starts, first.overlap.starts], return_inverse=True)
-    series, weights = np.zeros((2, 1, len(steps)))
+    series, weights, shares, squares = np.zeros((4, 1, len(steps)))
     length, ticks = np.ones((2, len(steps)), np.int64)
     for sign, each, place in zip((1, -1), (group, first), np.split(places, [group.overlap.n]), strict=True):
         if not each.has_series:
             continue
-        share = len(steps) / each.overlap.n
-        series[:, place] += sign * share * each.series
-        weights[:, place] += share / 2 * (1 if each.weights is None else each.weights)
+        stretch = len(steps) / each.overlap.n
+        own_weights = 1 if each.weights is None else each.weights
+        series[:, place] += sign * stretch * each.series
+        weights[:, place] += stretch / 2 * own_weights
+        shares[:, place] += stretch**2 * (own_weights**2 if each.shares is None else relative(each.shares))
+        squares[:, place] += each.series**2
         length[place] = np.maximum(length[place], each.overlap.length)
         ticks[place] = np.asarray(each.overlap.ticks)
     overlap = Overlap.of(steps, length, ticks, group.overlap.clock) if len(steps) else group.overlap
@@ -58,4 +89,9 @@ def contrast(group: Influence, first: Influence) -> Influence:
     entries = replace(group.entries, n=group.entries.n + first.entries.n, omitted=np.zeros(1, int))
     entries = replace(entries, is_loss=np.zeros(1, bool))
     question = replace(group.question, quantity=quantity)
-    return Influence(question, entries, group.value - first.value, series, overlap, group.noise + first.noise, weights)
+    found = Influence(question, entries, group.value - first.value, series, overlap, group.noise + first.noise, weights)
+    if not (group.has_series and first.has_series):
+        return found
+    is_apart = len(steps) == len(places)
+    floor = _least_error_apart(group, first, shares, squares, overlap) if is_apart else None
+    return replace(found, shares=shares, least_error=floor)

@@ -35,6 +35,7 @@ class Entries(_Arrays):
     group: The entry's group, in a breakdown.
     n: The rows that it used.
     omitted: Those that it left out.
+    crossed: Those in which its quantiles are out of order.
     baseline_value: The baseline's own score on the same rows.
     is_loss: It is of the user's own losses, none of which is negative. No model could beat zero, so that is no null.
     flags: Those that the rows raised.
@@ -47,6 +48,7 @@ class Entries(_Arrays):
     group: Array
     n: Array
     omitted: Array
+    crossed: Array
     baseline_value: Array
     is_loss: Array
     flags: Array
@@ -63,6 +65,7 @@ class Entries(_Arrays):
             group=np.zeros(count, int),
             n=np.full(count, n),
             omitted=np.full(count, omitted),
+            crossed=np.zeros(count, int),
             baseline_value=np.full(count, math.nan),
             is_loss=np.zeros(count, bool),
             flags=objects([()] * count),

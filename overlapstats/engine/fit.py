@@ -166,7 +166,7 @@ def sample_of(influence: Influence) -> tuple[Sample, Array]:
         unit = np.where(is_extreme & (largest > 0), largest, 1)
         series = series / unit[:, None]
         deviation = _deviation(series)
-    return Sample(series, deviation, influence.overlap, influence.weights), unit
+    return Sample(series, deviation, influence.overlap, influence.weights, influence.shares), unit
 
 
 def _with_allowances(spread: Skewed, influence: Influence, unit: Array, rows: Selection) -> Spread:
@@ -176,6 +176,8 @@ def _with_allowances(spread: Skewed, influence: Influence, unit: Array, rows: Se
     if quantity.fitted:
         larger = for_fitted(quantity.fitted, influence.independent[rows])
         spread = replace(spread, standard_error=spread.standard_error * larger)
+    if influence.least_error is not None:
+        spread = replace(spread, standard_error=np.maximum(spread.standard_error, influence.least_error[rows] / unit))
     if influence.trials is not None:
         fewest, most, _ = row_of(influence.trials, rows).T
         error = spread.standard_error
@@ -213,7 +215,7 @@ def solve(influence: Influence) -> Fit:
     sample, unit = sample_of(influence)
     n = influence.overlap.n
     problems = influence.entries.refusal.copy()
-    problems[~np.isfinite(influence.value)] = UNDEFINED
+    problems[~np.isfinite(influence.value) & is_none(problems)] = UNDEFINED
     is_open = is_none(problems)
     varies = sample.deviation * unit > influence.noise
     spreads: list[tuple[Selection, Spread]] = []

@@ -26,12 +26,14 @@ GLOSSARY = {
     "stacked-panel": "the rows repeat at a long lag, as a panel stacked by asset does, so the error is too small; "
     "pass labels= with each row's date",
     "no-events": "the rate is exactly 0 or 1, so it has an interval but no standard error",
+    "crossed-quantiles": "some forecasts' quantiles are out of order, and are scored as given",
     "effective-above-n": "the error is clearly smaller than independent steps would give",
     "probable-leak": "the model all but equals the outcome; check that it was not made from it",
     "few-series": "a few large series hold most of this loss; mase, rmsse or smape weigh all series alike",
     "constant": "the score does not vary, so it has no standard error",
     "undefined": "the metric has no value on these rows",
     "too-few-steps": "the sample is too short for this method",
+    "carried-by-few": "a rare event or a spike carries this estimate, so nothing shows its error",
     "negative-variance": "the method gave no positive variance",
     "random-walk": "the scores wander as an equity curve or a price does; pass returns or changes",
 }
@@ -107,6 +109,7 @@ def raised_by(fit: Fit, rows: Array) -> dict[str, Array]:
     raised = {
         "assumed-independent": fit.assumes_independence[rows],
         "omitted-rows": influence.entries.omitted[rows] > 0,
+        "crossed-quantiles": influence.entries.crossed[rows] > 0,
         "no-events": figures.answered & ~has_error,
         "effective-above-n": overlap.n / figures.effective_n < special.chdtri(df, 1 - _BY_CHANCE) / df,
         "few-steps": (influence.independent[rows] < FEW_STEPS - 1e-9) & has_error & (not sampling.of_folds),

@@ -46,6 +46,9 @@ class Influence:
         trials: For rates, a row for each: its fewest independent trials, its most, and those without any event.
         excess: The scores' distance from their null, if that is what is tested, as for a ratio or a hit rate.
         formula: Their exact form, if they are not plain means. It is not stored.
+        shares: Each step's part in the variance that regressors or rare classes give it, for each score or for all.
+        least_error: A floor for each score's error, where few steps may show it.
+        correlation: That of those floors, between the coefficients of one regression. It is not stored.
     """
 
     question: Question
@@ -59,6 +62,9 @@ class Influence:
     trials: Array | None = None
     excess: "Influence | None" = None
     formula: Formula | None = None
+    shares: Array | None = None
+    least_error: Array | None = None
+    correlation: Array | None = None
 
     def take(self, rows: Selection) -> "Influence":
         def taken(values: Array | None) -> Array | None:
@@ -76,6 +82,9 @@ class Influence:
             taken(self.trials),
             self.excess and self.excess.take(rows),
             self.formula and self.formula.take(rows),
+            taken(self.shares),
+            taken(self.least_error),
+            None if self.correlation is None else self.correlation[rows][:, rows],
         )
 
     @cached_property
@@ -113,5 +122,10 @@ class Influence:
         return low, high
 
 
+def relative(values: Array) -> Array:
+    """Each row over its mean."""
+    return np.asarray(values / values.mean(axis=1, keepdims=True))
+
+
 def relative_weights(weight: Array) -> Array | None:
-    return None if (weight == weight[:, :1]).all() else weight / weight.mean(axis=1, keepdims=True)
+    return None if (weight == weight[:, :1]).all() else relative(weight)

@@ -1,5 +1,6 @@
 """From sums per step to scores and their influence series, by the delta method."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -7,18 +8,20 @@ import numpy as np
 
 from overlapstats.engine.bias import covariance_bias
 from overlapstats.engine.entries import Entries
-from overlapstats.engine.influence import Formula, Influence, relative_weights
+from overlapstats.engine.influence import Formula, Influence, relative, relative_weights
 from overlapstats.engine.question import Against, Quantity, Question
 from overlapstats.labels.steps import Overlap
 from overlapstats.metrics import Metric
-from overlapstats.metrics.base import OfSums
+from overlapstats.metrics.base import Form, OfSums
 from overlapstats.support.inputs import Array, is_repeated
 from overlapstats.variance.base import independent_steps
+from overlapstats.variance.calibrated import least_error
 
 # Relative variation below these is rounding error. A user's own values may sit on a large mean; a metric's values
 # carry the rounding of its arithmetic.
 _GIVEN_ROUNDING = 2e-13
 _METRIC_ROUNDING = 1e-10
+_MOVED_AT_ONCE = 256  # so that a metric of a thousand classes needs a dozen calls, in little memory
 _TINY_STEP = 1e-20  # along the imaginary axis a step may be this small, and gives a derivative to machine precision
 
 
@@ -39,16 +42,28 @@ def _mean(question: Question, entries: Entries, sides: list[list[Array]], overla
     return Influence(question, entries, value[:, 0], series, overlap, rounding * size / mass[:, 0], weights)
 
 
+def _slopes(formula: Formula, terms: list[Array], totals: list[Array]) -> Iterator[Array]:
+    """The scores' derivative by each total. Many totals are moved in one call, each in a column of its own."""
+    for first in range(0, len(terms), _MOVED_AT_ONCE):
+        moved = list(totals)
+        steps = []
+        batch = range(first, min(first + _MOVED_AT_ONCE, len(terms)))
+        for k, column in zip(batch, np.eye(len(batch)), strict=True):
+            scale = np.maximum(np.abs(totals[k]), np.abs(terms[k]).max(axis=1, keepdims=True))
+            steps.append(_TINY_STEP * np.where(scale > 0, scale, 1e-150))
+            moved[k] = totals[k] + 1j * steps[-1] * column
+        changes = formula.value(moved).imag
+        changes = np.broadcast_to(changes, (len(changes), len(batch)))
+        yield from (change[:, None] / step for change, step in zip(changes.T, steps, strict=True))
+
+
 def _smooth(question: Question, entries: Entries, formula: Formula, overlap: Overlap) -> Influence:
     terms = formula.terms()
     totals = [term.sum(axis=1, keepdims=True, dtype=float) for term in terms]
     value = formula.value(totals)
     series = np.zeros((len(value), overlap.n))
     size = np.abs(value)
-    for k, (term, total) in enumerate(zip(terms, totals, strict=True)):
-        scale = np.maximum(np.abs(total), np.abs(term).max(axis=1, keepdims=True))
-        step = _TINY_STEP * np.where(scale > 0, scale, 1e-150)
-        slope = formula.value([*totals[:k], total + 1j * step, *totals[k + 1 :]]).imag / step
+    for term, total, slope in zip(terms, totals, _slopes(formula, terms, totals), strict=True):
         series += slope * overlap.n * (term - total / overlap.n)
         size = size + np.abs(slope * total)
     noise = _METRIC_ROUNDING * size[:, 0]
@@ -66,6 +81,22 @@ def _trials(influence: Influence, trials_of: OfSums, sums: list[Array]) -> Array
     # A rate of exactly 0 or 1 does not show how its trials cluster, so only its independent steps count.
     without_events = np.minimum(independent_steps(influence.overlap, trials), np.count_nonzero(trials, axis=1))
     return np.column_stack([np.broadcast_to(each, len(influence.value)) for each in (fewest, most, without_events)])
+
+
+def _with_shares(influence: Influence, form: Form, sides: list[list[Array]]) -> Influence:
+    """A side's shares are those of its predictor or of its outcome, whichever fewer steps carry."""
+    assert form.squares is not None
+    overlap = influence.overlap
+    by_side = []
+    for terms in map(form.pool, sides):
+        first, second = (relative(terms[0] * relative(each)) for each in form.squares(terms))
+        is_fewer = independent_steps(overlap, first) < independent_steps(overlap, second)
+        by_side.append(np.where(is_fewer[:, None], first, second))
+    influence = replace(influence, shares=np.asarray(sum(by_side)))
+    if len(sides) == 2 or not form.is_correlation:
+        return influence
+    plain = (1 - influence.value**2) / np.sqrt(influence.entries.n)
+    return replace(influence, least_error=least_error(plain, first, second, overlap))
 
 
 def _above_chance(value: OfSums, chance: OfSums, totals: list[Array]) -> Array:
@@ -107,6 +138,8 @@ def linearise(
         found = replace(found, formula=formula)
     if against == "nothing" and form.trials:
         found = replace(found, trials=_trials(found, form.trials, sides[0]))
+    if form.squares and found.trials is None:
+        found = _with_shares(found, form, sides)
     if against == "nothing" and form.factors and not form.chance and question.in_time:
         found = replace(found, bias=covariance_bias(*form.factors(formula.terms()), overlap.horizon))
     tested = excess_question(question)

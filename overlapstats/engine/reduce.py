@@ -62,6 +62,8 @@ def _fits(
             resample_statistic(metric, question, entries.take([row]), [row_of(s[1], [row])[0] for s in sides], overlap)
             for row in range(len(entries.name))
         ]
+    if metric.reads.outputs == "quantiles":
+        entries = replace(entries, crossed=np.full(len(entries.name), sides[0][-1].sum(axis=1), int))
     influence = linearise(metric, question, entries, sides, overlap)
     return [solve(refusing_walks(influence, sides[0]) if question.quantity.given else influence)]
 
@@ -96,5 +98,5 @@ def solve_rows(metric: Metric, question: Question, rows: Rows) -> Solution:
     one_series = sampling.one_series if sampling.of_folds else isinstance(rows.timeline, Undated)
     sampling = replace(sampling, by_row=by_row, one_series=one_series, n_models=len(rows.columns["prediction"].names))
     rows = rows.by_row() if by_row else rows
-    question = replace(question, sampling=sampling)
+    question = replace(question, sampling=sampling, notes=question.notes + rows.notes)
     return Solution.of(fits_of(metric, question, sum_by_step(metric, rows), rows.timeline.spans()))

@@ -21,7 +21,7 @@ from overlapstats.variance.base import settings_of
 Data = dict[str, Any]
 
 _FIGURES = ("standard_error", "low", "high", "pvalue", "statistic", "df", "effective_n")
-_ENTRIES = ("baseline", "n", "omitted", "baseline_value", "is_loss")
+_ENTRIES = ("baseline", "n", "omitted", "baseline_value", "is_loss", "crossed")
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,7 @@ def _of_row(fit: Fit, row: int) -> Data:
         "value": influence.value.item(row),
         "noise": influence.noise.item(row),
         "bias": 0.0 if influence.bias is None else influence.bias.item(row),
+        "least_error": 0.0 if influence.least_error is None else influence.least_error.item(row),
         "trials": None if influence.trials is None else influence.trials[row].tolist(),
         "problem": problem and [str(problem), problem.flag],
         "standard_error": fit.figures.standard_error.item(row),
@@ -106,7 +107,7 @@ def arrays_of(one: Solution) -> dict[str, Array]:
     if not one.has_series[0]:
         return {}
     influence = one.fits[one.owner[0]].influence
-    found = {"influence": influence.series, "weights": influence.weights}
+    found = {"influence": influence.series, "weights": influence.weights, "shares": influence.shares}
     found["excess"] = None if influence.excess is None else influence.excess.series
     return {name: each[one.row[0] if len(each) > 1 else 0] for name, each in found.items() if each is not None}
 
@@ -140,7 +141,10 @@ def _column(records: list[Data], name: str) -> Array:
 def _influence(question: Question, entries: Entries, stored: list[Stored], side: str) -> Influence:
     rows = [each.data[side] for each in stored]
     series = np.array([each.arrays["influence" if side == "own" else "excess"] for each in stored])
-    weights = np.array([each.arrays["weights"] for each in stored]) if "weights" in stored[0].arrays else None
+    weights, shares = (
+        np.array([each.arrays[name] for each in stored]) if name in stored[0].arrays else None
+        for name in ("weights", "shares")
+    )
     trials = None if rows[0]["trials"] is None else _column(rows, "trials")
     refusals = objects([row["problem"] and NoAnswer(*row["problem"]) for row in rows])
     tested = excess_question(question) if "excess" in stored[0].arrays else None
@@ -155,6 +159,8 @@ def _influence(question: Question, entries: Entries, stored: list[Stored], side:
         _column(rows, "bias"),
         trials,
         _influence(tested, entries, stored, "excess") if tested else None,
+        shares=shares,
+        least_error=_column(rows, "least_error"),
     )
 
 
@@ -183,6 +189,7 @@ def _fit(stored: list[Stored], positions: list[int]) -> Fit:
         position=np.array(positions),
         baseline_value=_column(known, "baseline_value").astype(float),
         is_loss=_column(known, "is_loss"),
+        crossed=_column(known, "crossed"),
         flags=objects([tuple(each.data["flags"]) for each in stored]),
     )
     influence = _influence(_question(stored[0].data), entries, stored, "own")

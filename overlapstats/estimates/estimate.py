@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from overlapstats.engine.derived import of_outcomes
 from overlapstats.engine.solution import Solution
 from overlapstats.estimates import words
 from overlapstats.estimates.paper import paper_table
@@ -24,6 +25,8 @@ def frame_of(solution: Solution) -> pd.DataFrame:
     columns = {"model": solution.names} | {name: getattr(figures, name) for name in _FIGURES}
     columns |= {"n": solution.entries.n, "effective_n": figures.effective_n, "method": figures.method.tolist()}
     columns["flags"] = list(map(", ".join, solution.flags))
+    if solution.entries.crossed.any():
+        columns["crossed"] = solution.entries.crossed
     if solution.question.quantity.by_chance:
         columns["null"] = figures.null
     frame = pd.DataFrame(columns)
@@ -95,6 +98,32 @@ class Estimate:
 
     def __iter__(self) -> Iterator["Estimate"]:
         return (Estimate(one, single=True) for one in self._solution.each())
+
+    def coefficient(self, name: Hashable) -> "Estimate":
+        """One coefficient of a regression, with an entry for each outcome if there are several.
+
+        Args:
+            name: A regressor's name, or "intercept".
+
+        Examples:
+            >>> import overlapstats as ovs
+            >>> market, first, second = np.random.default_rng(0).normal(size=(3, 500))
+            >>> funds = {"a": market + first, "b": market + second}
+            >>> ovs.regress(funds, market, horizon=1).coefficient("intercept").names
+            ['a', 'b']
+        """
+        entry = self._solution.question.quantity.entry
+        if "coefficient" not in entry:
+            raise ValueError(f"coefficient needs the estimate of a regression; got one of {entry}s.")
+        is_of_one = entry == "coefficient"
+        pairs: list[Any] = [(None, each) for each in self.names] if is_of_one else self.names
+        chosen = np.array([coefficient == name for _, coefficient in pairs])
+        if not chosen.any():
+            known = list(dict.fromkeys(coefficient for _, coefficient in pairs))
+            raise ValueError(f"name must be one of the coefficients {known[:20]}; got {name!r}.")
+        if is_of_one:
+            return self[name]
+        return Estimate(of_outcomes(self._solution.take(chosen), name))
 
     @property
     def series(self) -> pd.Series | pd.DataFrame:

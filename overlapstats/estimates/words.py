@@ -5,7 +5,7 @@ import numpy as np
 from overlapstats.engine.flags import GLOSSARY
 from overlapstats.engine.question import Question
 from overlapstats.engine.solution import Solution
-from overlapstats.support.output import digits, p_text, plain, text_table
+from overlapstats.support.output import digits, listed, p_text, plain, text_table
 from overlapstats.variance.base import steps_text
 
 _UNNAMED = ("values", "prediction", "scores", "returns")
@@ -130,7 +130,7 @@ def _lines_of_many(solution: Solution) -> list[str]:
         null = one.figures.null[0]
         rows.append(
             {
-                entry: one.names[0],
+                entry: listed(one.entries.name[0], 2) if "," in entry else one.names[0],
                 "value": value,
                 interval_name(question): low and f"[{low}, {high}]",
                 "standard error": error,
@@ -141,6 +141,7 @@ def _lines_of_many(solution: Solution) -> list[str]:
             }
         )
     more = len(solution) - len(rows)
+    entry = entry.rpartition(" ")[2]
     compared = f", each model{against(solution, '/', '-')}" if question.paired else ""
     size = f"up to {solution.entries.n.max():,} {'folds' if question.sampling.of_folds else 'rows'}{worth(solution)}"
     unadjusted = f"; p-values are not adjusted for the number of {entry}s" if solution.is_tested else ""
@@ -152,9 +153,15 @@ def _lines_of_many(solution: Solution) -> list[str]:
     ]
 
 
+def crossings(solution: Solution) -> str:
+    entries = solution.entries
+    counts = [f"{count:,} of {name}" for name, count in zip(entries.name, entries.crossed, strict=True) if count]
+    return plain(f"forecasts with crossed quantiles: {listed(counts, 6)}") if counts else ""
+
+
 def printout(solution: Solution, single: bool) -> str:
     lines = _lines_of_one(solution) if single else _lines_of_many(solution)
     flags = dict.fromkeys(flag for each in solution.flags for flag in each)
-    lines += [*map(plain, solution.question.notes), assumption(solution.question)]
+    lines += [crossings(solution), *map(plain, solution.question.notes), assumption(solution.question)]
     lines += [f"flag {flag}: {GLOSSARY[flag]}" for flag in flags]
     return "\n".join(line.rstrip() for line in lines if line)

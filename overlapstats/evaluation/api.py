@@ -103,7 +103,7 @@ def evaluate(
         model_column: In a long table, the column that names each row's model.
         prediction: In a long table, the column of the models' values.
         quantile_column: In a long table, the column of quantile levels.
-        train: The series' history, which scales "mase" and "rmsse": a table with the entity, a time and `y`.
+        train: The series' history, for scaled metrics such as "mase": a table with the entity, a time and `y`.
         seasonality: The lag of the naive forecast in that scale.
         relative: Give each model's ratio to the baseline, in place of its difference.
         over: "time" asks which model is better in periods like this one. "entity" asks which is better across series

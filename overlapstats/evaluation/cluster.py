@@ -201,4 +201,5 @@ class OnCluster:
         parts = [part for part in parts if part is not None]
         timeline, order = Timeline.join([part.timeline for part in parts])
         sums = {key: ModelSums.join([part.sums[key] for part in parts], order, roles.baseline) for key in scorings}
-        return Reduction(timeline, sums, Screens.join([part.screens for part in parts]) if by is None else None)
+        screens = Screens.join([part.screens for part in parts]) if by is None else None
+        return Reduction(timeline, sums, screens, list({name for part in parts for name in part.unscaled}))

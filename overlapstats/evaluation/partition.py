@@ -18,7 +18,7 @@ from overlapstats.metrics import Metric
 from overlapstats.rows.columns import Columns
 from overlapstats.rows.outputs import Scoring, class_positions
 from overlapstats.rows.rows import Rows
-from overlapstats.rows.scales import Scales
+from overlapstats.rows.scales import Scales, left_out
 from overlapstats.support.frames import Frame
 from overlapstats.support.inputs import Array, Column, in_both
 from overlapstats.tables.long import check_repeats, spread_out
@@ -84,9 +84,12 @@ class ModelSums:
 
 @dataclass(frozen=True)
 class Reduction:
+    """`unscaled` are the series that lack a scale at some rows."""
+
     timeline: Timeline
     sums: dict[str, ModelSums]
     screens: Screens | None
+    unscaled: list[Hashable]
 
 
 class Partition:
@@ -94,6 +97,7 @@ class Partition:
         self.frame = frame if roles.stacking is None else spread_out(frame, roles)
         self.roles = roles
         self.facts = facts
+        self._unscaled: list[Hashable] = []
         self.labels = labels or self._labels()
         check_repeats(self.frame, roles, None if roles.keys.clusters else self.labels.step)
 
@@ -149,7 +153,9 @@ class Partition:
         if keys.time is not None and not keys.timing.one_series:
             starts, clock = read_times("time", self.frame[keys.timing.real_start or keys.time])
         entity = self.frame.codes(keys.entity) if keys.entity else None
-        return self.facts.scales.at(self.frame.n_rows, power, entity, starts, clock)
+        scale, self._unscaled = self.facts.scales.at(self.frame.n_rows, power, entity, starts, clock)
+        left_out(self._unscaled, may_omit=self.facts.omit)
+        return scale
 
     def _columns(self, scoring: Scoring, order: Array | None, read: dict[str, Columns]) -> dict[str, Columns]:
         """A metric's columns in time order. `read` keeps them for the next metric."""
@@ -209,7 +215,8 @@ class Partition:
             rows = Rows.of(self._columns(scoring, order.rows, read), order, self.facts.omit, scoring.levels)
             sums[key] = self._sums(scoring, rows.by_row() if self.facts.splits_steps(scoring.metric) else rows)
         assert isinstance(order.timeline, Timeline)
-        return Reduction(order.timeline, sums, screen(self.frame, self.roles, self.labels) if by is None else None)
+        screens = screen(self.frame, self.roles, self.labels) if by is None else None
+        return Reduction(order.timeline, sums, screens, self._unscaled)
 
     @cached_property
     def fingerprint(self) -> str:

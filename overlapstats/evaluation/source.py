@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,9 @@ from overlapstats.evaluation.partition import ModelSums, Partition, Reduction, T
 from overlapstats.labels import Labels
 from overlapstats.labels.timeline import Span, Timeline
 from overlapstats.metrics import Metric
-from overlapstats.rows.outputs import Lacks, Scoring, choose_outputs, classes_in
-from overlapstats.rows.scales import Scales
+from overlapstats.rows.history import read_history
+from overlapstats.rows.outputs import Lacks, Scoring, Seen, choose_outputs, classes_in, is_other_class
+from overlapstats.rows.scales import Scales, left_out
 from overlapstats.support.inputs import Array, Column, Table
 from overlapstats.support.output import listed
 from overlapstats.tables.partitioned import Partitioned
@@ -44,6 +45,7 @@ class Scores:
 
     Attributes:
         n_entities: How many the table has, if it names them and this is no breakdown.
+        notes: The series that were left out for lack of a scale.
     """
 
     metric: str
@@ -53,6 +55,7 @@ class Scores:
     common: Solution
     timeline: Timeline
     n_entities: int | None
+    notes: tuple[str, ...]
 
     @property
     def groups(self) -> pd.Index:
@@ -91,7 +94,10 @@ class Source:
             "time": [keys.timing.real_end or keys.end, keys.time],
             "entity": list(keys.entity),
         }
-        scales = Scales.of(train, settings.seasonality, scaled[0], names) if scaled else None
+        scales = None
+        if scaled:
+            history = read_history(train, scaled[0], names, index_is_time=keys.timing.ahead is not None)
+            scales = Scales.of(history, settings.seasonality)
         by_row = getattr(settings.method, "of_rows", False) and keys.timing.folds is None
         facts = TableFacts(settings.omit, by_row, settings.calendar, scales)
         self.rows: Partition | OnCluster
@@ -104,6 +110,13 @@ class Source:
     def _classes(self) -> Array:
         return classes_in(self._frame.distinct(self.roles.y)[self.roles.y])
 
+    def _other_classes(self, actual: Array) -> Array:
+        roles = self.roles
+        columns = [roles.stacking.value] if roles.stacking else [each.point for each in roles.models.values()]
+        is_other = partial(is_other_class, actual)
+        found = [self._frame.distinct(name)[name] for name in columns if self._frame.any(name, is_other)]
+        return np.unique([value for values in found for value in values[is_other(values)]]).astype(float)
+
     def _scoring(self, metric: Metric) -> Scoring:
         """In a long table each model sends what it likes. One that lacks what a metric reads does not stop the rest."""
         roles = self.roles
@@ -114,7 +127,7 @@ class Source:
         models = dict(roles.models)
         while True:
             try:
-                scoring = choose_outputs(metric, models, lambda: self._classes)
+                scoring = choose_outputs(metric, models, Seen(lambda: self._classes, self._other_classes))
                 break
             except Lacks as lack:
                 sent = models[lack.model].tables.get(metric.reads.outputs, {})
@@ -182,7 +195,9 @@ class Source:
         own = screened(Solution.of(fits_of(metric, question, blocks, spans)))
         common = screened(Solution.of(fits_of(metric, question, sums.common, spans))) if sums.common else own
         n_entities = None if screens is None or screens.errors is None else len(screens.errors)
-        return Scores(key, self, own, differences and screened(differences), common, timeline, n_entities)
+        unscaled = reduction.unscaled if metric.reads.scale_power else []
+        notes = left_out(unscaled, may_omit=bool(own.entries.n.any()))
+        return Scores(key, self, own, differences and screened(differences), common, timeline, n_entities, notes)
 
     def score(self, by: Hashable = None) -> list[Scores]:
         """Every metric's solutions, as a whole or within each group."""

@@ -8,7 +8,7 @@ from scipy import special
 
 from overlapstats.engine.flags import GLOSSARY
 from overlapstats.engine.solution import Solution
-from overlapstats.estimates.words import direction, interval_name, worth
+from overlapstats.estimates.words import crossings, direction, interval_name, worth
 from overlapstats.evaluation.findings import Findings
 from overlapstats.evaluation.source import Scores
 from overlapstats.evaluation.tabulate import rows_of
@@ -88,6 +88,7 @@ def data_lines(findings: Findings) -> list[str]:
     lines = [line for each in findings.parts for line in _rows_and_labels(each) if each.metric == first.metric]
     lines += [*first.own.question.notes, f"models: {listed(list(first.source.roles.models), 2 * _MOST_ROWS)}"]
     lines += [note for source in findings.sources for note in source.notes]
+    lines += [note for each in findings.parts for note in (*each.notes, crossings(each.own)) if note]
     return [plain(line) for line in dict.fromkeys(lines)]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from overlapstats.engine.influence import Influence
+from overlapstats.engine.influence import Influence, relative
 from overlapstats.engine.solution import Solution
 from overlapstats.labels.steps import Overlap
 from overlapstats.support.inputs import Array, distinct
@@ -80,3 +80,11 @@ class Aligned:
         if not weighted or any(each.shape[1] != self.overlap.n for each in weighted):
             return None
         return np.asarray(np.concatenate(weighted).mean(axis=0, keepdims=True))
+
+    @property
+    def shares(self) -> Array | None:
+        """Likewise their mean shares."""
+        carried = [relative(each.shares) for each in self._influences if each.shares is not None]
+        if not carried or any(each.shape[1] != self.overlap.n for each in carried):
+            return None
+        return np.asarray(np.nanmean(np.concatenate(carried), axis=0, keepdims=True))

@@ -56,9 +56,20 @@ def _whitening(series: Array) -> Array:
     sizes, axes = np.linalg.eigh(series @ series.T / (series.shape[1] - 1))
     if sizes[0] < _DEPENDENT * sizes[-1]:
         raise ValueError(
-            "Some entries are copies or sums of the others, so they cannot be tested jointly. Leave one out."
+            "Some entries are copies or sums of the others, or too few events tell them apart, so they cannot be "
+            "tested jointly. Leave one out, or read their own p-values."
         )
     return np.asarray((axes / np.sqrt(sizes)) @ axes.T)
+
+
+def _least_pvalue(solution: Solution, effect: Array) -> float:
+    """The p-value of one regression's coefficients, if their errors were only as large as their floors."""
+    _, fit, rows = next(solution.members())
+    influence = fit.influence.take(rows)
+    if influence.correlation is None or influence.least_error is None or not influence.least_error.all():
+        return 0.0
+    scaled = effect / influence.least_error
+    return float(special.chdtrc(len(effect), scaled @ np.linalg.solve(influence.correlation, scaled)))
 
 
 def joint_test(solution: Solution, null: Column | float | None) -> JointTest:
@@ -71,12 +82,16 @@ def joint_test(solution: Solution, null: Column | float | None) -> JointTest:
             f"null must be one number, or one for each of the {count} entries {solution.names[:8]}; got {null!r}."
         )
     error = figures.standard_error
-    if count > MAX_ENTRIES or not (error > 0).all():
-        raise ValueError(f"A joint test needs up to {MAX_ENTRIES} entries, each with a standard error. Take fewer.")
+    if count > MAX_ENTRIES:
+        raise ValueError(f"A joint test takes up to {MAX_ENTRIES} entries; got {count:,}. Use step_down.")
+    if not (error > 0).all():
+        position = int((error > 0).argmin())
+        cause = figures.problem[position] or ""
+        raise ValueError(f"A joint test needs each standard error, and {solution.names[position]!r} has none. {cause}")
     aligned = Aligned([solution])
     series = aligned.series() / error[:, None]
     whiten = _whitening(series)
-    sample = Sample(whiten @ series, np.ones(count), aligned.overlap, aligned.weights)
+    sample = Sample(whiten @ series, np.ones(count), aligned.overlap, aligned.weights, aligned.shares)
     method = solution.question.method
     bias = np.zeros(count)
     if hasattr(method, "covariance"):
@@ -101,4 +116,6 @@ def joint_test(solution: Solution, null: Column | float | None) -> JointTest:
     else:
         hotelling = (df - count + 1) / (df * count)
         pvalue = special.fdtrc(count, df - count + 1, wald / scale**2 * hotelling)
+    if count > 1 and hasattr(method, "covariance"):
+        pvalue = max(pvalue, _least_pvalue(solution, figures.value - nulls))
     return JointTest(wald, float(pvalue), count, df)

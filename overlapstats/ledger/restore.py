@@ -66,7 +66,8 @@ def _upgraded(facts: Facts) -> Data:
     t = -special.stdtrit(facts["df"], (1 - facts["confidence_level"]) / 2)
 
     def scores(value: float, error: float) -> Data:
-        known = {"value": value, "standard_error": error, "df": facts["df"], "pvalues": pvalues, "trials": None}
+        known = {"value": value, "standard_error": error, "df": facts["df"], "pvalues": pvalues}
+        known |= {"trials": None, "least_error": 0.0}
         return known | {"noise": _ROUNDING * abs(value), "bias": 0.0, "reach": [-t * error, t * error], "problem": None}
 
     own = scores(facts["value"], facts["standard_error"]) | {"bias": facts.get("bias") or 0.0}
@@ -83,7 +84,7 @@ def _upgraded(facts: Facts) -> Data:
         "notes": [],
         "can_be_solved": False,
         "entry": {name: facts.get(name) for name in ("baseline", "n", "omitted", "baseline_value")}
-        | {"is_loss": False},
+        | {"is_loss": False, "crossed": 0},
         "flags": [],
         "figures": {name: facts[name] for name in _FIGURES},
         "own": own,

@@ -1,7 +1,7 @@
 """The form that every metric takes."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, TypeAlias
@@ -31,6 +31,7 @@ class Reads:
     Attributes:
         outputs: What it reads of a model. With "scores", the rows hold the scores themselves, and no predictions.
         levels: The quantile levels that it reads, if not all.
+        names: For a user's loss, the outputs that it reads of a model with several, or () for all. Otherwise None.
         scale_power: If not 0, it reads `rows.columns["scale"]`: the mean naive error in training, to this power.
         unit_power: If not 0, a row's loss has the outcome's units to this power, so large series weigh more in it.
         centre: Which of a model's mean and median it scores, if it gives both and no plain forecast.
@@ -39,6 +40,7 @@ class Reads:
 
     outputs: Literal["point", "quantiles", "classes", "draws", "scores"] = "point"
     levels: tuple[float, ...] = ()
+    names: tuple[Hashable, ...] | None = None
     scale_power: int = 0
     unit_power: int = 0
     centre: Literal["mean", "median"] = "mean"
@@ -56,6 +58,9 @@ class Form:
         chance: Turns the totals into the no-skill value, where that depends on the data.
         factors: Turns the pooled sums into a predictor and an outcome per step, whose covariance the score is.
         trials: For a rate from 0 to 1, turns the sums into the weight of its trials.
+        squares: Turns the pooled sums into each step's squares of a predictor and of an outcome, if a few steps with
+            large ones could carry the score.
+        is_correlation: It is a correlation, whose error for independent rows is known.
         statistic: Any function of the rows, in place of sums. It can only be bootstrapped.
     """
 
@@ -65,6 +70,8 @@ class Form:
     chance: OfSums | None = None
     factors: Callable[[list[Array]], tuple[Array, Array]] | None = None
     trials: OfSums | None = None
+    squares: Callable[[list[Array]], Sequence[Array]] | None = None
+    is_correlation: bool = False
     statistic: OfRows | None = None
 
 
@@ -124,15 +131,23 @@ class Metric:
 
     @classmethod
     def from_loss(
-        cls, loss: OfRows, *, name: str | None = None, higher_is_better: bool = False, no_skill: float | None = None
+        cls,
+        loss: OfRows,
+        *,
+        name: str | None = None,
+        higher_is_better: bool = False,
+        no_skill: float | None = None,
+        outputs: Sequence[Hashable] = (),
     ) -> "Metric":
         """The mean of `loss(y, prediction)`, which gives one number per row.
 
         Args:
-            loss: Takes the outcomes and one model's predictions.
+            loss: Takes the outcomes and one model's predictions. For a model with several outputs, those are an
+                array with a column for each.
             name: How results print it.
             higher_is_better: The direction.
             no_skill: The value that the p-value tests, or None.
+            outputs: The names of those outputs, in the order of the columns. By default it is the first model's order.
 
         Returns:
             The `Metric`.
@@ -142,7 +157,8 @@ class Metric:
             'cubed error'
         """
         title = name or _name(loss, "loss")
-        return cls(title, partial(_losses, loss, title), higher_is_better=higher_is_better, no_skill=no_skill)
+        sums = partial(_losses, loss, title)
+        return cls(title, sums, higher_is_better=higher_is_better, no_skill=no_skill, reads=Reads(names=tuple(outputs)))
 
     @classmethod
     def from_cross_section(

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from overlapstats.metrics import classes, forecasts, losses, moments, ranks
-from overlapstats.metrics.base import Form, Metric, MetricLike, Reads, every_row, ratio
+from overlapstats.metrics.base import Form, Metric, MetricLike, OfSums, Reads, every_row, ratio
 from overlapstats.metrics.batch import Batch
 from overlapstats.support.inputs import Array, choice, probability, whole
 
@@ -34,15 +34,31 @@ _ERRORS = Reads(unit_power=1, centre="median", in_pieces=True)
 _RELATIVE_ERRORS = replace(_ERRORS, unit_power=0)
 _SQUARED_ERRORS = Reads(unit_power=2, in_pieces=True)
 _QUANTILES = Reads("quantiles", unit_power=1, in_pieces=True)
+_DRAWS = replace(_ERRORS, outputs="draws")
 _ROOT = Form(power=2)
 _RATE = Form(trials=every_row)
 _PER_DEVIATION = Form(moments.pool_returns, fitted=1)
 
+_OF_RANKS = Form(fitted=2, squares=ranks.squares)
 _loss = partial(Metric, bounds=(0, math.inf), reads=_BY_ROW)
 _targeted = partial(Metric, higher_is_better=None, has_target=True)
 _share = partial(Metric, higher_is_better=True, bounds=(0, 1), reads=Reads("classes"))
 _skill = partial(Metric, higher_is_better=True, no_skill=0.0)
 _correlation = partial(_skill, bounds=(-1, 1))
+
+
+def _twice(trials: OfSums, sums: list[Array]) -> list[Array]:
+    return [trials(sums)] * 2
+
+
+def _of_counts(name: str, value: OfSums, trials: OfSums, fitted: int) -> Metric:
+    return _share(name, classes.counts, value, form=Form(fitted=fitted, trials=trials, squares=partial(_twice, trials)))
+
+
+def with_predicted_classes(metric: Metric, n_actual: int, others: Array) -> Metric:
+    """A metric of counts, for models that also predict `others`, which never occur."""
+    value = partial(classes.with_others, metric.value, n_actual)
+    return replace(metric, sums=partial(classes.counts, others=others), value=value)
 
 
 def _central(per_cent: float) -> tuple[float, float]:
@@ -94,17 +110,26 @@ METRICS = {
     "smape": _loss("sMAPE", forecasts.symmetric_percentage_error, bounds=(0, 2), reads=_RELATIVE_ERRORS),
     "wape": _loss("WAPE", forecasts.errors_and_outcomes, forecasts.second_over_third, reads=_ERRORS),
     "bias": _targeted("bias", forecasts.signed_error, no_skill=0.0, reads=replace(_ERRORS, centre="mean")),
+    "percent_bias": _targeted(
+        "percent bias", forecasts.errors_and_totals, forecasts.second_over_third, no_skill=0.0, reads=_BY_ROW
+    ),
     "qlike": _loss("QLIKE", losses.qlike),
     "wis": _loss("weighted interval score", forecasts.weighted_interval_score, reads=_QUANTILES),
-    "crps": _loss("CRPS", forecasts.crps, reads=replace(_ERRORS, outputs="draws")),
+    "scaled_wis": _loss(
+        "scaled weighted interval score",
+        forecasts.scaled_interval_score,
+        reads=replace(_QUANTILES, unit_power=0, scale_power=1),
+    ),
+    "crps": _loss("CRPS", forecasts.crps, reads=_DRAWS),
+    "crps:fair": _loss("fair CRPS", partial(forecasts.crps, fair=True), reads=_DRAWS),
     "log_loss": _loss("log loss", classes.log_loss, reads=replace(_BY_ROW, outputs="classes")),
     "brier": _loss("Brier score", classes.brier, bounds=(0, 2), reads=replace(_BY_ROW, outputs="classes")),
     "accuracy": _share("accuracy", classes.accuracy, form=_RATE),
-    "precision": _share("precision", classes.counts, classes.precision, form=Form(fitted=1, trials=classes.predicted)),
-    "recall": _share("recall", classes.counts, classes.recall, form=Form(fitted=1, trials=classes.actual)),
-    "f1": _share("F1", classes.counts, classes.f1, form=Form(fitted=2, trials=classes.predicted_or_actual)),
-    "average_precision": _share("average precision", ranks.average_precision, unit="sample", form=Form(fitted=2)),
-    "auc": _share("AUC", ranks.auc, no_skill=0.5, unit="sample", form=Form(fitted=2, factors=ranks.mean_ranks)),
+    "precision": _of_counts("precision", classes.precision, classes.predicted, fitted=1),
+    "recall": _of_counts("recall", classes.recall, classes.actual, fitted=1),
+    "f1": _of_counts("F1", classes.f1, classes.predicted_or_actual, fitted=2),
+    "average_precision": _share("average precision", ranks.average_precision, unit="sample", form=_OF_RANKS),
+    "auc": _share("AUC", ranks.auc, no_skill=0.5, unit="sample", form=replace(_OF_RANKS, factors=ranks.mean_ranks)),
     "hit_rate": _share(
         "hit rate",
         losses.hit_rate,
@@ -115,10 +140,19 @@ METRICS = {
         "Pearson correlation",
         moments.co_moments,
         moments.correlation,
-        form=Form(moments.pool_co_moments, fitted=4, factors=moments.standardised_means),
+        form=Form(
+            moments.pool_co_moments,
+            fitted=2,
+            factors=moments.standardised_means,
+            squares=moments.squares,
+            is_correlation=True,
+        ),
     ),
     "spearman": _correlation(
-        "Spearman correlation", ranks.spearman, unit="sample", form=Form(fitted=4, factors=ranks.mean_ranks)
+        "Spearman correlation",
+        ranks.spearman,
+        unit="sample",
+        form=replace(_OF_RANKS, factors=ranks.mean_ranks, is_correlation=True),
     ),
     "ic": _correlation("IC", moments.ic, unit="step", reads=_BY_ROW),
     "rank_ic": _correlation("rank IC", ranks.rank_ic, unit="step", reads=_BY_ROW),

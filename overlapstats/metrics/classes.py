@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from overlapstats.metrics.base import OfSums
 from overlapstats.metrics.batch import Batch
 from overlapstats.metrics.losses import squared_error
 from overlapstats.support.inputs import Array
@@ -68,11 +69,11 @@ def scored_classes(rows: Batch) -> Array:
     return rows.levels[-1:] if len(rows.levels) <= 2 else rows.levels
 
 
-def counts(rows: Batch) -> list[Array]:
+def counts(rows: Batch, others: Array | None = None) -> list[Array]:
     """For each scored class: the rows that were rightly given it, all that were given it, and all that are of it."""
     predicted = _predicted(rows, "This metric")
     terms = [rows.mass]
-    for each in scored_classes(rows):
+    for each in scored_classes(rows) if others is None else np.r_[rows.levels, others]:
         given = predicted == each
         actual = rows.y == each
         terms += [rows.total(1.0 * mask) for mask in (given & actual, given, actual)]
@@ -111,3 +112,13 @@ def f1(totals: list[Array]) -> Array:
     return _mean_rate(
         totals[1::3], [(given + actual) / 2 for given, actual in zip(totals[2::3], totals[3::3], strict=True)]
     )
+
+
+def with_others(rate: OfSums, n_actual: int, totals: list[Array]) -> Array:
+    """Each class that a model predicts although it never occurs scores 0 in that model's mean over classes."""
+    end = 1 + 3 * n_actual
+    n_others = sum(given.real > 0 for given in totals[end + 1 :: 3])
+    over_classes = rate(totals[:end]) * n_actual / (n_actual + n_others)
+    if n_actual > 2:
+        return np.asarray(over_classes)
+    return np.where(n_others > 0, over_classes, rate([totals[0], *totals[end - 3 : end]]))

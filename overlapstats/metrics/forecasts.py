@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from overlapstats.metrics.batch import BadRow, Batch
+from overlapstats.metrics.batch import Batch
 from overlapstats.support.inputs import Array
 
 
@@ -42,28 +42,28 @@ def signed_error(rows: Batch) -> list[Array]:
     return [rows.mass, rows.net(rows.prediction - rows.y)]
 
 
-def _quantiles(rows: Batch) -> tuple[Array, Array]:
-    """The (models, rows, quantiles) forecasts and their levels."""
-    assert rows.levels is not None
-    forecasts = rows.prediction.reshape(*rows.prediction.shape[:2], -1)
+def errors_and_totals(rows: Batch) -> list[Array]:
+    return [*signed_error(rows), rows.total(rows.y)]
+
+
+def _forecasts(rows: Batch) -> Array:
+    """The quantiles, as (models, rows, levels)."""
+    return rows.prediction.reshape(*rows.prediction.shape[:2], -1)
+
+
+def _with_crossings(rows: Batch, scores: Array) -> list[Array]:
+    """The sums of a mean of scores. Every metric of quantiles then counts the forecasts that are out of order."""
+    forecasts = _forecasts(rows)
     falls = forecasts[..., 1:] < forecasts[..., :-1]
+    crossed = np.broadcast_to(0.0, (1, rows.steps.n))
     if falls.any():
-        model, row, level = np.unravel_index(falls.argmax(), falls.shape)
-        low, high = forecasts[model, row, level : level + 2]
-        first, second = rows.levels[level : level + 2]
-        raise BadRow(
-            f"The quantiles are crossed at {{where}}: level {first:g} is {low:g}, above the {high:g} of level "
-            f"{second:g}. Sort each forecast's quantiles, or correct them.",
-            int(model),
-            int(row),
-            False,
-        )
-    return forecasts, rows.levels
+        crossed = rows.steps.sum(np.asarray(falls.any(axis=2), float))
+    return [*rows.average(scores), crossed]
 
 
 def covered(rows: Batch) -> list[Array]:
-    limits = _quantiles(rows)[0]
-    return rows.average(1.0 * ((limits[..., 0] <= rows.y) & (rows.y <= limits[..., 1])))
+    limits = _forecasts(rows)
+    return _with_crossings(rows, 1.0 * ((limits[..., 0] <= rows.y) & (rows.y <= limits[..., 1])))
 
 
 def within_limit(rows: Batch, side: int) -> list[Array]:
@@ -71,28 +71,33 @@ def within_limit(rows: Batch, side: int) -> list[Array]:
     return rows.average(1.0 * (side * (rows.y - rows.prediction) >= 0))
 
 
-def _pinball_total(rows: Batch) -> tuple[Array, Array]:
-    forecasts, levels = _quantiles(rows)
-    error = rows.y[..., None] - forecasts
-    signed = error @ (levels - 0.5)
-    return signed + np.abs(error, out=error) @ np.full(len(levels), 0.5), levels
+def _mean_pinball(rows: Batch) -> Array:
+    assert rows.levels is not None
+    count = len(rows.levels)
+    error = rows.y[..., None] - _forecasts(rows)
+    signed = error @ ((rows.levels - 0.5) / count)
+    return np.asarray(signed + np.abs(error, out=error) @ np.full(count, 0.5 / count))
 
 
 def interval_score(rows: Batch) -> list[Array]:
     """The width, plus `2 / alpha` times any miss. That is `2 / alpha` times the two limits' pinball losses."""
-    total, levels = _pinball_total(rows)
-    return rows.average(total / levels[0])
+    assert rows.levels is not None
+    return _with_crossings(rows, _mean_pinball(rows) * (2 / rows.levels[0]))
 
 
 def weighted_interval_score(rows: Batch) -> list[Array]:
     """Twice the mean pinball loss, which for central intervals and a median is Bracher and others' score."""
-    total, levels = _pinball_total(rows)
-    return rows.average(total * (2 / len(levels)))
+    return _with_crossings(rows, 2 * _mean_pinball(rows))
 
 
-def crps(rows: Batch) -> list[Array]:
-    """`mean|x - y| - mean|x - x'| / 2` over the draws x. Sorting gives the second mean without forming all pairs."""
-    errors = np.sort(rows.prediction - rows.y[..., None], axis=2)
+def scaled_interval_score(rows: Batch) -> list[Array]:
+    return _with_crossings(rows, 2 * _mean_pinball(rows) / rows.columns["scale"])
+
+
+def crps(rows: Batch, fair: bool = False) -> list[Array]:
+    """`mean|x - y| - mean|x - x'| / 2` over the draws x. The fair score leaves out each draw's pair with itself."""
+    errors = np.sort(rows.prediction - rows.y[..., None], axis=2)  # sorting spares forming all the pairs
     count = errors.shape[2]
-    spread = errors @ ((2 * np.arange(count) + 1 - count) / count**2)
+    pairs = count * (count - 1 if fair else count)
+    spread = errors @ ((2 * np.arange(count) + 1 - count) / pairs)
     return rows.average(np.abs(errors, out=errors) @ np.full(count, 1 / count) - spread)

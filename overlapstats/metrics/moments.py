@@ -53,6 +53,10 @@ def standardised_means(terms: list[Array]) -> tuple[Array, Array]:
     )
 
 
+def squares(terms: list[Array]) -> list[Array]:
+    return terms[3:5]
+
+
 def ic(rows: Batch) -> list[Array]:
     mass, y_mean, p_mean, yy, pp, yp = co_moments(rows)
     defined = _varies(yy, y_mean, mass) & _varies(pp, p_mean, mass)

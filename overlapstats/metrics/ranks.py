@@ -63,7 +63,7 @@ def _average_precision(ranking: _Ranking, is_positive: Array, share: Array) -> t
 def _against_the_rest(
     rows: Batch, name: str, of_class: Callable[[_Ranking, Array, Array], tuple[Array, Array]]
 ) -> list[Array]:
-    """A metric of two classes, or its mean over several, each against the rest. The last sums serve `mean_ranks`."""
+    """A metric of two classes, or its mean over several, each against the rest. See `mean_ranks` and `squares`."""
     y = rows.y[0]
     share = _shares(rows)
     classes = scored_classes(rows)
@@ -74,13 +74,15 @@ def _against_the_rest(
             "For a continuous outcome use spearman."
         )
     scores, ranks = np.zeros((2, *rows.prediction.shape[:2]))
+    surprise = np.zeros(rows.y.shape)
     for k, each in enumerate(classes):
         for forecast, out, rank in zip(forecasts, scores, ranks, strict=True):
             found, rank[:] = of_class(_Ranking(forecast[:, k]), y == each, share)
             out += found / len(classes)
-    rate = share @ (y == classes[0])
-    outcome = (rows.y == classes[0]) * (len(classes) == 1) / rate / (1 - rate)
-    return [*rows.average(scores), rows.total(ranks), rows.total(outcome)]
+        rate = share @ (y == each)
+        surprise += (((y == each) - rate) / (rate * (1 - rate))) ** 2
+    outcome = (rows.y == classes[-1]) * (len(classes) == 1) / rate / (1 - rate)
+    return [*rows.average(scores), rows.total(ranks), rows.total(outcome), rows.total(surprise), rows.mass]
 
 
 def auc(rows: Batch) -> list[Array]:
@@ -112,12 +114,17 @@ def spearman(rows: Batch) -> list[Array]:
         by_b = a / scale - value * b / bb
         influence = (a * by_a + b * by_b) / 2 - y_ranking.below(share * by_a) - ranking.below(share * by_b)
         out[:] = value + influence - share @ influence
-    return [*rows.average(scores), rows.total(ranks), rows.total(a[None])]
+    return [*rows.average(scores), *map(rows.total, (ranks, a[None], a[None] ** 2, ranks**2))]
 
 
 def mean_ranks(terms: list[Array]) -> tuple[Array, Array]:
-    """Each step's mean predictor and outcome, from the last sums of `auc` or `spearman`."""
+    """Each step's mean predictor and outcome, from the sums of `auc` or `spearman`."""
     return terms[2] / terms[0], terms[3] / terms[0]
+
+
+def squares(terms: list[Array]) -> list[Array]:
+    """Each step's squares of the outcome and of the predictor, from those sums."""
+    return terms[4:]
 
 
 def _batches(steps: Steps) -> Iterator[tuple[Array, Array | slice, Array | None]]:
@@ -126,7 +133,8 @@ def _batches(steps: Steps) -> Iterator[tuple[Array, Array | slice, Array | None]
     order = np.argsort(-steps.sizes, kind="stable")
     sizes = steps.sizes[order]
     done = 0
-    while done < len(order) and (width := sizes[done]) > 1:
+    while done < len(order) and sizes[done] > 1:
+        width = sizes[done]
         batch = order[done : done + max(2**15 // width, 1)]
         done += len(batch)
         first = steps.first[batch]
@@ -215,6 +223,7 @@ def spread(rows: Batch, groups: int) -> list[Array]:
     """Within each step, the mean outcome of the top group of predictions less that of the bottom one.
 
     The groups are those of `pandas.qcut`. Tied predictions stay together, in the group of their mean rank.
+    The highest prediction is always in the top group and the lowest in the bottom one, however many rows share it.
     """
     values = np.full((len(rows.prediction), rows.steps.n), np.nan)
     for batch, taken, filled in _batches(rows.steps) if rows.steps.first is not None else ():
@@ -226,10 +235,12 @@ def spread(rows: Batch, groups: int) -> list[Array]:
         edge = ((sizes - 1) * (0.5 - 1 / groups))[:, None]
         for prediction, out in zip(rows.prediction, values, strict=True):
             ranks = _ranks(prediction[taken], sizes, filled)
-            top = weights * (ranks > edge + 1e-9)
-            bottom = weights * (ranks <= 1e-9 - edge)
+            highest = ranks.max(axis=1, keepdims=True)
+            lowest = ranks.min(axis=1, keepdims=True)
+            top = weights * ((ranks > edge + 1e-9) | (ranks == highest))
+            bottom = weights * ((ranks <= 1e-9 - edge) | (ranks == lowest))
             gap = np.vecdot(top, y) / top.sum(axis=1) - np.vecdot(bottom, y) / bottom.sum(axis=1)
-            out[batch] = np.where(sizes >= groups, gap, np.nan)
+            out[batch] = np.where((sizes >= groups) & (highest > lowest)[:, 0], gap, np.nan)
     return rows.per_step(values, np.isfinite(values))
 
 

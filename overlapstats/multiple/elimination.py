@@ -58,6 +58,7 @@ def _pair_pvalues(found: Solution, aligned: Aligned, models: Array, rivals: Arra
     question = replace(found.question, quantity=quantity, alternative="two-sided")
     value = found.figures.value
     weights = aligned.weights
+    shares = aligned.shares
     pvalues = np.ones(len(models))
     for batch in aligned.batches(len(models)):
         first = models[batch]
@@ -66,6 +67,7 @@ def _pair_pvalues(found: Solution, aligned: Aligned, models: Array, rivals: Arra
         series = aligned.series(first) - aligned.series(second)
         rounding = _ROUNDING * (np.abs(value[first]) + np.abs(value[second]))
         pairs = Influence(question, Entries.of(first.tolist()), gaps, series, aligned.overlap, rounding, weights)
+        pairs = replace(pairs, shares=shares)
         figures = solve(pairs).figures
         is_always_worse = figures.refused_as(CONSTANT.flag) & (np.abs(gaps) > rounding)
         pvalues[batch] = np.where(is_always_worse, 0, np.nan_to_num(figures.pvalue, nan=1))

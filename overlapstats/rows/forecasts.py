@@ -2,17 +2,30 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from overlapstats.labels import Labels
 from overlapstats.metrics import Metric
 from overlapstats.rows.columns import Columns, first_index, paired, read_columns
-from overlapstats.rows.outputs import Outputs, Scoring, as_levels, choose_outputs, class_positions, classes_in
+from overlapstats.rows.history import read_history
+from overlapstats.rows.outputs import (
+    Outputs,
+    Scoring,
+    Seen,
+    as_levels,
+    choose_outputs,
+    class_positions,
+    classes_in,
+    is_other_class,
+)
 from overlapstats.rows.rows import Rows, in_time_order, labels_for, read_arguments
-from overlapstats.rows.scales import Scales
+from overlapstats.rows.scales import Scales, left_out
 from overlapstats.rows.wide import Arguments
-from overlapstats.support.inputs import Column, Table, index_of
+from overlapstats.support.inputs import Array, Column, Table, index_of
 
 
 @dataclass(frozen=True)
@@ -34,13 +47,22 @@ def _has_tables(values: object) -> bool:
     return isinstance(values, Mapping) and any(map(_is_table, values.values()))
 
 
+def _is_unnamed(table: object) -> bool:
+    return isinstance(table, np.ndarray) or isinstance(getattr(table, "columns", None), pd.RangeIndex)
+
+
+def _other_classes(predictions: list[Array], actual: Array) -> Array:
+    return np.unique(np.concatenate([each[is_other_class(actual, each)] for each in predictions]))
+
+
 def _read_models(argument: str, values: object, metric: Metric) -> dict[Hashable, Columns]:
     """One table or column for each model. Under a metric of quantiles or draws, a bare table is one model."""
     if isinstance(values, Mapping) and _has_tables(values):
         return {name: read_columns(f"{argument}[{name!r}]", each) for name, each in values.items()}
     read = read_columns(argument, values)
     wanted = metric.reads.outputs
-    if read.single or wanted == "draws" or (wanted != "classes" and as_levels(read.names)):
+    is_named = bool(metric.reads.names) and set(metric.reads.names or ()) <= set(read.names)
+    if read.single or is_named or wanted == "draws" or (wanted != "classes" and as_levels(read.names)):
         return {read.names[0] if read.single else argument: read}
     return {name: replace(read, data=[read.data[i]], names=[name], single=True) for i, name in enumerate(read.names)}
 
@@ -62,7 +84,7 @@ def _stacked(role: str, tables: dict[Hashable, Columns], scoring: Scoring, singl
 
 
 def _with_outputs(metric: Metric, arguments: dict[str, object]) -> tuple[Scoring, dict[str, object]]:
-    given = {"prediction": arguments["prediction"]}
+    given: dict[str, Any] = {"prediction": arguments["prediction"]}
     baseline = arguments["baseline"]
     if baseline is not None and not np.isscalar(baseline):
         is_one_model = _has_tables(given["prediction"]) and _is_table(baseline) and not _has_tables(baseline)
@@ -72,9 +94,12 @@ def _with_outputs(metric: Metric, arguments: dict[str, object]) -> tuple[Scoring
     for role, models in tables.items():
         for name, read in models.items():
             positions: dict[Hashable, Hashable] = {each: i for i, each in enumerate(read.names)}
-            outputs[_Name(role, name)] = Outputs(0) if read.single else Outputs(None, {None: positions})
+            source = given[role].get(name) if _has_tables(given[role]) else given[role]
+            table = Outputs(None, {None: positions}, is_unnamed=_is_unnamed(source))
+            outputs[_Name(role, name)] = Outputs(0) if read.single else table
     y = arguments["y"]
-    scoring = choose_outputs(metric, outputs, lambda: classes_in(y))
+    columns = [read.data[0] for models in tables.values() for read in models.values()]
+    scoring = choose_outputs(metric, outputs, Seen(partial(classes_in, y), partial(_other_classes, columns)))
     found = dict(arguments)
     for role, models in tables.items():
         first = next(iter(models.values()))
@@ -92,7 +117,7 @@ def prepare_forecasts(
     arguments = arguments.stacked()
     given = arguments.columns
     levels = None
-    if metric.reads.outputs != "point" or _has_tables(given["prediction"]):
+    if metric.reads.outputs != "point" or metric.reads.names or _has_tables(given["prediction"]):
         scoring, given = _with_outputs(metric, given)
         metric = scoring.metric
         levels = scoring.levels
@@ -100,8 +125,11 @@ def prepare_forecasts(
     if "baseline" in columns and columns["baseline"].outputs == 1 < columns["prediction"].outputs:
         raise ValueError(f"baseline must be a table of {metric.reads.outputs} like the models'; got one number.")
     labels = labels_for(columns, arguments.horizon, arguments.labels)
+    notes: tuple[str, ...] = ()
     if metric.reads.scale_power:
         keys = (labels.entities, labels.start, labels.clock) if isinstance(labels, Labels) else (None, None, None)
-        scale = Scales.of(train, seasonality, metric).at(columns["y"].n_rows, metric.reads.scale_power, *keys)
+        scales = Scales.of(read_history(train, metric), seasonality)
+        scale, unscaled = scales.at(columns["y"].n_rows, metric.reads.scale_power, *keys)
+        notes = left_out(unscaled, may_omit=arguments.omit and not np.isnan(scale).all())
         columns["scale"] = Columns("scale", scale[None], ["scale"], True)
-    return metric, in_time_order(columns, labels, arguments.omit, levels)
+    return metric, replace(in_time_order(columns, labels, arguments.omit, levels), notes=notes)

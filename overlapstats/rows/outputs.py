@@ -1,13 +1,16 @@
 """Choose what a metric reads of each model: its point forecast, some quantiles, its classes or its draws."""
 
+import math
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from overlapstats.metrics import Metric
-from overlapstats.metrics.catalogue import one_sided_coverage
+from overlapstats.metrics.catalogue import one_sided_coverage, with_predicted_classes
+from overlapstats.metrics.classes import counts
 from overlapstats.support.inputs import Array, floats
 
 MAX_OUTPUTS = {"quantiles": 1000, "classes": 1000, "draws": 100_000}
@@ -32,11 +35,13 @@ class Outputs:
             "draws", "mean", "median", "limits" of an interval whose level is unknown, and None for a table that may be
             any of the first three.
         is_central: Its point forecast is known not to be a limit, such as a value at risk.
+        is_unnamed: Its table's columns have only their positions for names.
     """
 
     point: Hashable = None
     tables: Mapping[str | None, Mapping[Hashable, Hashable]] = field(default_factory=dict)
     is_central: bool = False
+    is_unnamed: bool = False
 
     @property
     def columns(self) -> list[Hashable]:
@@ -53,6 +58,13 @@ class Outputs:
 
 
 Models = Mapping[Hashable, Outputs]
+
+
+class Seen(NamedTuple):
+    """Gives, if they are needed, the outcomes' classes, and the predicted classes that are not among some."""
+
+    outcomes: Callable[[], Array]
+    others: Callable[[Array], Array]
 
 
 @dataclass(frozen=True)
@@ -123,15 +135,37 @@ def _point(metric: Metric, name: Hashable, outputs: Outputs) -> Hashable:
     raise Lacks(name, f"has no point forecast, mean or median (quantile 0.5), which {metric.name} needs. Add one.")
 
 
-def _of_classes(metric: Metric, models: Models, seen: Callable[[], Array]) -> Scoring:
+def _check_count(metric: Metric, count: int) -> None:
+    kind = metric.reads.outputs
+    if count > MAX_OUTPUTS.get(kind, math.inf):
+        raise ValueError(f"{metric.name} takes at most {MAX_OUTPUTS[kind]:,} {kind}; got {count:,}. Use fewer.")
+
+
+def _of_class_columns(metric: Metric, models: Models, seen: Seen) -> Scoring:
+    """For models that give one class, or one probability, for each row."""
+    actual = seen.outcomes()
+    if metric.sums is counts:
+        _check_count(metric, len(actual))
+        others = seen.others(actual)
+        _check_count(metric, len(actual) + len(others))
+        metric = with_predicted_classes(metric, len(actual), others) if len(others) else metric
+    bounds = (0, 1) if metric.key == "brier" else metric.bounds
+    return Scoring(replace(metric, bounds=bounds), {name: each.point for name, each in models.items()}, actual)
+
+
+def _of_classes(metric: Metric, models: Models, seen: Seen) -> Scoring:
     tables = {name: each.of_kind("classes") for name, each in models.items() if each.of_kind("classes")}
     if not tables:
-        bounds = (0, 1) if metric.key == "brier" else metric.bounds
-        return Scoring(replace(metric, bounds=bounds), {name: each.point for name, each in models.items()}, seen())
+        return _of_class_columns(metric, models, seen)
     classes = pd.Index(list(next(iter(tables.values())))).sort_values().tolist()
-    for name in models:
+    for name, each in models.items():
         if set(tables.get(name, ())) != set(classes):
             raise ValueError(f"Model {name!r} must have a probability for each of the classes {classes[:8]}. Add them.")
+        if each.is_unnamed and len(seen.outcomes()) < len(classes):
+            raise ValueError(
+                f"Model {name!r} has {len(classes):,} unnamed probabilities, but y holds only the classes "
+                f"{seen.outcomes()[:8].tolist()}. Name them, as with pd.DataFrame(table, columns=model.classes_)."
+            )
     columns = {name: [table[each] for each in classes] for name, table in tables.items()}
     return Scoring(metric, columns, np.arange(len(classes)), np.array(classes))
 
@@ -141,11 +175,31 @@ def _of_draws(metric: Metric, models: Models) -> Scoring:
     for name, keys in columns.items():
         if len(keys) < 2:
             raise Lacks(name, f"has no table of draws, which {metric.name} needs. For quantiles use wis.")
-    return Scoring(metric, columns, np.arange(max(map(len, columns.values()))))
+    sizes = sorted(set(map(len, columns.values())))
+    if len(sizes) > 1 and metric.key == "crps":
+        raise ValueError(
+            f"The models have from {sizes[0]:,} to {sizes[-1]:,} draws, and plain CRPS favours more draws. "
+            "Use the metric crps:fair, which does not."
+        )
+    return Scoring(metric, columns, np.arange(sizes[-1]))
 
 
 def _of_points(metric: Metric, models: Models) -> Scoring:
+    wanted = metric.reads.levels
+    if wanted not in ((), (0.5,)) and any(_levels(name, each) for name, each in models.items()):
+        # Beside real quantiles, a bare column is a point forecast.
+        return Scoring(metric, {name: _quantiles(metric, name, each, wanted)[0] for name, each in models.items()})
     return Scoring(metric, {name: _point(metric, name, each) for name, each in models.items()})
+
+
+def _of_named(metric: Metric, models: Models) -> Scoring:
+    """For a user's loss of several outputs."""
+    tables = {name: each.of_kind("quantiles") for name, each in models.items()}
+    names = list(metric.reads.names or next(filter(None, tables.values())))
+    for name, table in tables.items():
+        if not set(names) <= set(table):
+            raise Lacks(name, f"must have the outputs {names[:8]}, which {metric.name} reads; got {list(table)[:8]}.")
+    return Scoring(metric, {name: [table[each] for each in names] for name, table in tables.items()})
 
 
 def _of_quantiles(metric: Metric, models: Models) -> Scoring:
@@ -165,17 +219,23 @@ def _of_quantiles(metric: Metric, models: Models) -> Scoring:
     return Scoring(metric, columns, np.array(levels))
 
 
-def choose_outputs(metric: Metric, models: Models, classes: Callable[[], Array]) -> Scoring:
-    """`classes` gives the distinct outcomes, if they are needed."""
-    wanted = metric.reads.outputs
-    if wanted == "classes":
-        scoring = _of_classes(metric, models, classes)
+def choose_outputs(metric: Metric, models: Models, seen: Seen) -> Scoring:
+    reads = metric.reads
+    has_bare_tables = any(None in each.tables for each in models.values())
+    if reads.names or (reads.names is not None and has_bare_tables):
+        scoring = _of_named(metric, models)
+    elif reads.outputs == "classes":
+        scoring = _of_classes(metric, models, seen)
     else:
-        scoring = {"draws": _of_draws, "quantiles": _of_quantiles}.get(wanted, _of_points)(metric, models)
-    count = max(len(each) if isinstance(each, list) else 1 for each in scoring.columns.values())
-    if count > MAX_OUTPUTS.get(wanted, 1):
-        raise ValueError(f"{metric.name} takes at most {MAX_OUTPUTS[wanted]:,} {wanted}; got {count:,}. Use fewer.")
+        scoring = {"draws": _of_draws, "quantiles": _of_quantiles}.get(reads.outputs, _of_points)(metric, models)
+    _check_count(metric, max(len(each) if isinstance(each, list) else 1 for each in scoring.columns.values()))
     return scoring
+
+
+def is_other_class(actual: Array, predictions: object) -> Array:
+    """Which predictions are whole numbers that are no outcome's class."""
+    values = floats("prediction", predictions)
+    return np.asarray((values == np.floor(values)) & ~np.isin(values, actual))
 
 
 def classes_in(y: object) -> Array:

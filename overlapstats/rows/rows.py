@@ -13,6 +13,10 @@ from overlapstats.rows.columns import Columns, first_index, paired, read_columns
 from overlapstats.support.inputs import Array, choice, in_both, whole
 
 
+class NoRows(ValueError):
+    """Too few rows have all their values for a fit."""
+
+
 @dataclass(frozen=True)
 class CompleteRows:
     """The rows that have every value, as a (columns, rows) array for each role, and the steps that they are on."""
@@ -32,6 +36,7 @@ class Rows:
         omit: Whether rows with missing values are left out, and not refused.
         usable: A mask of the rows to use, or None for all.
         levels: What the outputs of a model with several stand for.
+        notes: What a result must say of these rows.
     """
 
     columns: dict[str, Columns]
@@ -40,6 +45,7 @@ class Rows:
     omit: bool
     usable: Array | None = None
     levels: Array | None = None
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, columns: Mapping[str, Columns], order: TimeOrder, omit: bool, levels: Array | None = None) -> "Rows":
@@ -87,7 +93,7 @@ class Rows:
         if usable is None:
             return CompleteRows(values, self.steps, overlap)
         if not usable.any():
-            raise ValueError("No row has all of its values, so there is nothing to fit. Check for an empty column.")
+            raise NoRows("No row has all of its values, so there is nothing to fit. Check for an empty column.")
         step = self.steps.to_rows(np.arange(self.steps.n))[usable]
         occupied = np.bincount(step, minlength=self.steps.n) > 0
         values = {role: each[:, usable] for role, each in values.items()}

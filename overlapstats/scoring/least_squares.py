@@ -6,24 +6,38 @@ from dataclasses import dataclass
 import numpy as np
 
 from overlapstats.engine.bias import covariance_bias
+from overlapstats.engine.influence import relative
 from overlapstats.labels.steps import Steps
 from overlapstats.rows.rows import CompleteRows
 from overlapstats.support.inputs import Array
+from overlapstats.variance.calibrated import least_error
 
 _COLLINEAR = 1e-12  # of a correlation matrix's eigenvalues; below this the coefficients would be rounding error
 _ROUNDING = 1e-12  # of the outcome's size; a fit that errs by less is exact
 _PIECE = 2**14  # rows at a time, so that their products stay in the cache
 
 
+class Collinear(ValueError):
+    """Some regressors are sums of the others."""
+
+
 @dataclass(frozen=True)
 class Coefficients:
-    """The fields of their `Influence`, and each step's total weight."""
+    """The fields of their `Influence`. All but `mass` and `shares` have the axes (coefficients, outcomes).
+
+    Attributes:
+        mass: Each step's total weight.
+        shares: Shape (coefficients, steps).
+    """
 
     value: Array
     series: Array
     noise: Array
     mass: Array
     bias: Array | None = None
+    least_error: Array | None = None
+    shares: Array | None = None
+    correlation: Array | None = None
 
 
 def checked_inverse(gram: Array, names: list[Hashable], intercept: bool) -> Array:
@@ -39,7 +53,7 @@ def checked_inverse(gram: Array, names: list[Hashable], intercept: bool) -> Arra
     cause = f"{'are' if len(involved) > 1 else 'is'} collinear. Drop one of them"
     if intercept and len(involved) == 1:
         cause = "is constant, like the intercept. Drop it, or pass intercept=False"
-    raise ValueError(f"X's columns must be independent; {involved} {cause}.")
+    raise Collinear(f"X's columns must be independent; {involved} {cause}.")
 
 
 def _centred(values: Array, centre: Array) -> Array:
@@ -49,33 +63,60 @@ def _centred(values: Array, centre: Array) -> Array:
     return np.asarray(deviations)
 
 
+def _with_intercept(inverse: Array, centre: Array, total_weight: float) -> Array:
+    """From the inverse of centred regressors' products, that of a constant and the raw regressors."""
+    moved = -inverse @ centre
+    return np.block([[1 / total_weight - centre @ moved, moved], [moved[:, None], inverse]])
+
+
+def _bias(reach: Array, residuals: Array, mass: Array, rows: CompleteRows) -> Array:
+    """Stambaugh's, for the part of each regressor that the others do not explain. So no coding of those matters."""
+    means = rows.steps.sum(reach) / mass
+    errors = rows.steps.sum(residuals) / mass
+    return np.array([mass.sum() * covariance_bias(each[None], errors, rows.overlap.horizon) for each in means])
+
+
+@np.errstate(invalid="ignore", divide="ignore")
 def pooled(rows: CompleteRows, names: list[Hashable], intercept: bool) -> Coefficients:
-    """A coefficient's influence is `inv(X'X / n) x u`, summed by step."""
+    """A coefficient is the outcomes times its `reach`, and its influence the residuals times that, summed by step."""
     steps = rows.steps
     X = rows.values["prediction"]
-    y = rows.values["y"][0]
+    Y = rows.values["y"]
     w = rows.values["weights"][0] if "weights" in rows.values else None
-    centre = np.average(X, axis=1, weights=w) if intercept else np.zeros(len(X))
-    level = np.average(y, weights=w) if intercept else 0.0
-    X = _centred(X, centre)
-    y = y - level
-    weighted = X if w is None else X * w
-    inverse = checked_inverse(weighted @ X.T, names, intercept)
-    slopes = inverse @ (weighted @ y)
-    slopes += inverse @ (weighted @ (y - slopes @ X))  # one refinement recovers what the normal equations lose
-    residual = y - slopes @ X
     mass = steps.sizes if w is None else steps.sum(w)
-    series = np.empty((intercept + len(X), steps.n))
-    np.matmul(inverse * steps.n, steps.sum(weighted * residual), out=series[intercept:])
-    noise = _ROUNDING * np.sqrt(np.diag(inverse) * (y @ (y if w is None else w * y)))
-    if not intercept:
-        return Coefficients(slopes, series, noise, mass)
-    errors = steps.sum(residual if w is None else w * residual)
-    series[0] = errors * (steps.n / mass.sum()) - centre @ series[1:]
-    means = X if w is None and steps.first is None else steps.sum(weighted) / mass
-    bias = inverse @ covariance_bias(means, (errors / mass)[None], rows.overlap.horizon) * mass.sum()
-    noise = np.r_[_ROUNDING * (y.std() + abs(level)) + np.abs(centre) @ noise, noise]
-    return Coefficients(np.r_[level - centre @ slopes, slopes], series, noise, mass, np.r_[-centre @ bias, bias])
+    centre = np.average(X, axis=1, weights=w) if intercept else np.zeros(len(X))
+    level = np.average(Y, axis=1, weights=w) if intercept else np.zeros(len(Y))
+    X = _centred(X, centre)
+    Y = Y - level[:, None]
+    weighted = X if w is None else X * w
+    inverse = checked_inverse(weighted @ X.T, names, intercept) if names else np.empty((0, 0))
+    reach = inverse @ weighted
+    value = reach @ Y.T
+    value += reach @ (Y - value.T @ X).T  # one refinement recovers what the normal equations lose
+    residuals = Y - value.T @ X
+    if intercept:
+        reach = np.vstack([(1 if w is None else w) / mass.sum() - centre @ reach, reach])
+        value = np.vstack([level - centre @ value, value])
+        inverse = _with_intercept(inverse, centre, mass.sum())
+    size = np.sqrt(np.diag(inverse))[:, None]
+    noise = _ROUNDING * size * np.sqrt(np.vecdot(Y, Y if w is None else Y * w))
+    if intercept:
+        noise[0] += _ROUNDING * np.abs(level)
+    weighted_residuals = residuals if w is None else residuals * w
+    squares = steps.sum(weighted_residuals * residuals)
+    plain_error = size * np.sqrt(squares.sum(axis=1) / max(steps.n_rows - len(reach), 1))
+    shares = relative(steps.sizes * steps.sum((reach / size) ** 2))
+    fits_a_constant = intercept or np.allclose(reach.sum(axis=1) @ X, 1)
+    return Coefficients(
+        value=value,
+        series=steps.sum((steps.n * reach)[:, None] * residuals),
+        noise=noise,
+        mass=mass,
+        bias=_bias(reach, weighted_residuals, mass, rows) if fits_a_constant else None,
+        least_error=least_error(plain_error, shares[:, None], relative(squares), rows.overlap),
+        shares=shares,
+        correlation=inverse / size / size.T,
+    )
 
 
 def _grams(rows: Array, steps: Steps) -> Array:

@@ -37,8 +37,8 @@ def _of_function(function: OfRows, rows: Rows, method: Method | None) -> Metric:
     """Under a bootstrap, a function may give one number for all rows in place of a loss for each."""
     if hasattr(method, "spread_of"):
         y, prediction = (rows.columns[role].block(slice(0, 1))[0] for role in ("y", "prediction"))
-        known = np.isfinite(y + prediction)
-        if np.ndim(function(y[known], prediction[known])) == 0:
+        known = np.isfinite(y + prediction.reshape(len(y), -1).sum(axis=1))
+        if prediction.ndim == 1 and np.ndim(function(y[known], prediction[known])) == 0:
             return Metric.from_statistic(function)
     return Metric.from_loss(function)
 
@@ -149,8 +149,8 @@ def score(
         alternative: "two-sided", or "less" or "greater" for the value against its null.
         nan_policy: "omit" leaves out rows with missing values, and "raise" refuses them. By default they are refused,
             except for the empty cells of frames of dates by assets.
-        train: For "mase" and "rmsse", the series' history: a column, or a table with an entity, a time and `y`.
-        seasonality: The lag of the naive forecast that scales those two.
+        train: For scaled metrics, the series' history: a column, or a table with an entity, a time and `y`.
+        seasonality: The lag of the naive forecast that gives the scale.
 
     Returns:
         An `Estimate`, tested against the metric's no-skill value if it has one.

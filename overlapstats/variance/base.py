@@ -33,16 +33,19 @@ class Sample:
     Attributes:
         deviation: Each row's standard deviation.
         weights: Each step's weight over the mean weight, or None if all are equal.
+        shares: Each step's part in the variance that its regressors give it, where those differ; or None.
     """
 
     influence: Array
     deviation: Array
     overlap: Overlap
     weights: Array | None = None
+    shares: Array | None = None
 
     def take(self, rows: Selection) -> "Sample":
         weights = None if self.weights is None else row_of(self.weights, rows)
-        return Sample(self.influence[rows], self.deviation[rows], self.overlap, weights)
+        shares = None if self.shares is None else row_of(self.shares, rows)
+        return Sample(self.influence[rows], self.deviation[rows], self.overlap, weights, shares)
 
 
 @dataclass(frozen=True)
@@ -110,7 +113,8 @@ def independent_steps(overlap: Overlap, weights: Array | None = None, power: int
     def kish(blocks: Array) -> Array:
         return np.asarray(blocks.sum(axis=-1) ** 2 / np.vecdot(blocks, blocks))
 
-    uneven = kish(np.add.reduceat(weights, edges, axis=1) ** power)
+    blocks = weights if len(edges) == overlap.n else np.add.reduceat(weights, edges, axis=-1)
+    uneven = kish(blocks if power == 1 else blocks**power)
     even = kish(np.diff(edges, append=overlap.n).astype(float) ** power)
     return np.asarray(overlap.independent * np.minimum(uneven / even, 1))
 

@@ -22,9 +22,17 @@ _LEAST_MEMORY = 6  # real scores stay correlated for about this many steps, even
 _FEWEST_TERMS = 3  # with fewer, the slower half would say nothing that the whole does not
 _MOST_SKEW = 0.5  # a larger estimate comes from one or two outliers, and would put a limit out of all proportion
 _FEWEST_WEIGHTED = MIN_STEPS - 0.5  # so that four steps of slightly unequal weight still get an answer
+# Even a normal predictor puts its variance on a third of the steps, and a short sample is not refused for that.
+_USUAL_SHARE = 1 / 4
 # A long series is summed into bins first. With this many for each term, no term changes by more than 0.2%.
 _BINS_PER_TERM = 16
 _FEWEST_BINS = 2**15  # a transform of a few times this length is quick as it is
+
+CARRIED = NoAnswer(
+    f"Fewer than {MIN_STEPS} independent steps carry this estimate, as with a rare event or a spike, so nothing shows "
+    "its error. Use a sample with more such steps, or cap the spike.",
+    "carried-by-few",
+)
 
 
 def term_count(overlap: Overlap) -> int:
@@ -108,27 +116,46 @@ def for_fitted(fitted: int, steps: Array) -> Array:
 
 
 def _for_weights(sample: Sample, error: Array, df: float) -> tuple[Array, Array]:
-    """The error and its degrees of freedom, after allowing for steps of unequal weight."""
-    if sample.weights is None:
+    """The error and its degrees of freedom, after allowing for steps of unequal weight or share."""
+    if sample.shares is not None:
+        weighted = telling = independent_steps(sample.overlap, sample.shares)
+    elif sample.weights is not None:
+        weighted = independent_steps(sample.overlap, sample.weights)
+        telling = independent_steps(sample.overlap, sample.weights, power=2)
+    else:
         return error, np.full(len(error), float(df))
     even = sample.overlap.independent
-    weighted = independent_steps(sample.overlap, sample.weights)
-    # The mean absorbs more of a heavy step's deviation, and such steps alone then show the variance.
+    # The estimate absorbs more of a heavy step's deviation, and such steps alone then show the variance.
     error = error * np.sqrt((1 - 1 / even) / (1 - 1 / np.maximum(weighted, 2)))
-    telling = independent_steps(sample.overlap, sample.weights, power=2)
     lost = np.maximum(1 / np.maximum(telling - 1, 1) - 1 / (even - 1), 0)
     return error, np.broadcast_to(1 / (1 / df + lost), len(error))
 
 
 def _interval(sample: Sample, error: Array, plain_df: int, name: str) -> Spread:
     """The spread of scores whose plain standard error is `error`."""
+    overlap = sample.overlap
     error, df = _for_weights(sample, error, plain_df)
-    steps = independent_steps(sample.overlap, sample.weights)
     problem = None
+    if sample.shares is not None:
+        fewest = min(MIN_STEPS, overlap.independent * _USUAL_SHARE)
+        is_carried = independent_steps(overlap, sample.shares) < fewest - 1e-9
+        problem = CARRIED if is_carried.any() else None
+        error = np.where(is_carried, np.nan, error)
+    steps = independent_steps(overlap, sample.weights)
     if (steps < _FEWEST_WEIGHTED).any():
-        problem = too_few_steps(sample.overlap, float(steps.min()))
+        problem = too_few_steps(overlap, float(steps.min()))
         error = np.where(steps < _FEWEST_WEIGHTED, np.nan, error)
     return Skewed(error, df, name, problem=problem, lean=lean_of(sample))
+
+
+def least_error(plain: Array, shares: Array, squares: Array, overlap: Overlap) -> Array:
+    """A floor for an error, from the `plain` one that assumes equal variances.
+
+    The steps that carry an estimate show its variance only if some large residuals, whose `squares` these are, fall on
+    them. The floor is the plain error where few are expected to, and fades as more are.
+    """
+    expected = independent_steps(overlap, shares) * independent_steps(overlap, squares) / overlap.independent
+    return np.asarray(np.nan_to_num(plain * np.sqrt(np.minimum(MIN_STEPS / expected, 1))))
 
 
 @dataclass(frozen=True)

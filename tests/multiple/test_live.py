@@ -71,6 +71,8 @@ def test_every_metric_has_a_prediction_interval_that_shrinks_towards_its_own(pan
 @given(st.integers(0, 10_000), st.integers(1, 10**5), st.sampled_from(["mae", "rmse", "hit_rate", "pearson"]))
 def test_a_prediction_interval_holds_the_confidence_interval(seed, steps, metric):
     y, prediction = np.random.default_rng(seed).standard_t(3, (2, 150))
+    if metric == "pearson":  # a spike that carries it alone would be refused
+        y, prediction = np.clip([y, prediction], -5, 5)
     found = ovs.score(y, prediction, metric, horizon=3)
     low, high = found.prediction_interval(steps)
     assert low <= found.low < found.high <= high

@@ -52,7 +52,6 @@ def test_each_forecast_matches_scoringrules_and_scoringutils(given, theirs, metr
 def test_bad_forecasts_and_scales_are_named(rng):
     y = rng.normal(size=50)
     for match, prediction, metric, options in [
-        ("cross", {"m": pd.DataFrame({0.1: y + 1, 0.9: y - 1})}, "wis", {}),
         ("0.05", {"m": pd.DataFrame({0.1: y - 1, 0.9: y + 1})}, "coverage:90", {}),
         ("train", y, "mase", {}),
         ("zero|constant", y, "mase", {"train": np.ones(9)}),

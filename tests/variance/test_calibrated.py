@@ -118,10 +118,11 @@ def test_effective_size_above_n_is_flagged():
 
 
 def test_each_fitted_moment_costs_one_independent_step(rng):
-    found = ovs.score(*label(rng, 200, 10, 2).T, "pearson", horizon=10)
+    y, prediction = label(rng, 200, 10, 2).T
+    found = ovs.score(y, prediction, "r2", horizon=10)
     plain = ovs.mean(solution_of(found).influence_at().series[0], horizon=10)
     assert (found.standard_error / plain.standard_error) ** 2 == pytest.approx(
-        1 + 4 / ovs.effective_sample_size(200, 10)
+        1 + 2 / ovs.effective_sample_size(200, 10)
     )
 
 

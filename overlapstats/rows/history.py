@@ -1,0 +1,147 @@
+"""The history of some series, checked and sorted, with the steps between its rows."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from overlapstats.labels.clock import UNKNOWN, Clock, UnreadableTimes, read_times
+from overlapstats.labels.indexes import dates_of
+from overlapstats.metrics import Metric
+from overlapstats.support.frames import Frame, is_frame
+from overlapstats.support.inputs import Array, Column, Table, distinct, floats, index_of
+
+Names = Mapping[str, list[Hashable]]
+Entities = tuple[Array, pd.Index]
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """Rows in order of series and time.
+
+    Attributes:
+        series: Each row's position among `names`, which is None for a single series.
+        first: Each series' first row.
+    """
+
+    y: Array
+    series: Array
+    first: Array
+    names: pd.Index | None
+    ticks: Array | None
+    clock: Clock | None
+
+    def gaps(self) -> Array | None:
+        """The steps from each row to the next, or None if no series misses any. Between series it is meaningless."""
+        if self.ticks is None or self.clock is None:
+            return None
+        times, rank = distinct(self.ticks)
+        gaps = np.diff(_positions(times, self.clock)[rank], append=0)
+        last = np.r_[self.first[1:], len(gaps)] - 1
+        gaps[last] = 0
+        if gaps.max() <= 1:
+            return None
+        units = np.maximum(np.gcd.reduceat(gaps, self.first), 1)
+        gaps //= units[self.series]
+        is_irregular = np.count_nonzero(gaps > 1) > np.count_nonzero(gaps == 1)  # as events are: only order counts
+        return None if is_irregular or gaps.max() <= 1 else gaps
+
+
+def _readings(times: Array, clock: Clock) -> Iterator[Array]:
+    """Sorted dates as counts of months, of the weekdays that occur, and of the times of day that occur on those."""
+    local = clock.show(times).tz_localize(None)
+    yield np.asarray(12 * local.year + local.month, np.int64)
+    days = local.to_numpy().astype("M8[D]")
+    day = np.busday_count(days[0], days, weekmask=np.isin(np.arange(7), local.day_of_week).tolist())
+    yield day
+    times_of_day, slot = np.unique(local.to_numpy() - days, return_inverse=True)
+    yield day * len(times_of_day) + slot
+
+
+def _positions(times: Array, clock: Clock) -> Array:
+    """Distinct, sorted times on the calendar that leaves the fewest steps empty."""
+    if len(times) < 2:
+        return np.zeros(len(times), np.int64)
+    readings = [times, *_readings(times, clock)] if clock.dated else [times]
+    rising = (each - each[0] for each in readings if (np.diff(each) > 0).all())
+    counted: list[Array] = [each // np.gcd.reduce(each) for each in rising]
+    return min(counted, key=lambda positions: int(positions[-1]))
+
+
+def _could_be_times(frame: Frame, name: Hashable) -> bool:
+    try:
+        read_times("train", frame.head(name))
+    except UnreadableTimes:
+        return False
+    return True
+
+
+def _columns(frame: Frame, names: Names) -> tuple[pd.Series, pd.Series | None, Entities | None]:
+    y = frame.first_of(*names.get("y", []), "y")
+    time = frame.first_of(*names.get("time", []), "ds", "date", "time", frame.index_time)
+    entity = [frame.find(each) for each in names.get("entity", [])]
+    if not entity or None in entity:
+        entity = list(filter(None, [frame.first_of("unique_id", "entity", frame.index_entity)]))
+    if y is None:
+        raise ValueError(
+            f"train must be a column, or a long table with the outcome's column or one named y; got {frame.names[:12]}."
+        )
+    others = [name for name in frame.names if name not in (y, *entity, "index", "Unnamed: 0")]
+    unread = [name for name in others if _could_be_times(frame, name)] if time is None else []
+    if unread:
+        raise ValueError(
+            f"train's column {unread[0]!r} may hold its times. If so name it ds or date, and else drop it."
+        )
+    return frame[y], None if time is None else frame[time], frame.codes(entity) if entity else None
+
+
+def _check_rows(y: Array, series: Array, ticks: Array | None) -> None:
+    if y.ndim != 1 or not len(y):
+        raise ValueError(f"train must be one series, or a table with an entity and y; got shape {y.shape}.")
+    flaws = {"an infinite outcome": np.isinf(y), "no entity": series < 0, "no time": np.asarray(ticks == UNKNOWN)}
+    for flaw, rows in flaws.items():
+        if rows.any():
+            raise ValueError(f"train has {flaw} at row {rows.argmax()}. Correct or drop that row.")
+
+
+def _check_repeats(history: History) -> None:
+    if history.ticks is None or history.clock is None:
+        return
+    repeats = (history.ticks[1:] == history.ticks[:-1]) & (history.series[1:] == history.series[:-1])
+    if repeats.any():
+        row = repeats.argmax()
+        whose = "" if history.names is None else f" of series {history.names[history.series[row]]!r}"
+        raise ValueError(
+            f"train has several rows for the time {history.clock.show(history.ticks[[row]])[0]}{whose}. "
+            "Drop the copies; or if they are of different series, name those with entity= in both tables."
+        )
+
+
+def read_history(
+    train: Column | Table | None, metric: Metric, names: Names | None = None, index_is_time: bool = False
+) -> History:
+    """`names` lists columns to try as "y", "time" and "entity". With `index_is_time`, an integer index is times."""
+    if train is None:
+        raise ValueError(f"{metric.name} is scaled by each series' history; got train=None. Pass train=.")
+    entities = None
+    index = index_of(train)
+    times = dates_of(index, strict=False)
+    if is_frame(train):
+        train, times, entities = _columns(Frame(train), names or {})
+    if times is None and entities is None and index_is_time:
+        times = index
+    y = floats("train", train)
+    ticks, clock = (None, None) if times is None else read_times("train's time", times)
+    series, series_names = entities or (np.zeros(np.size(y), int), None)
+    _check_rows(y, series, ticks)
+    change = np.diff(series)
+    if change.min(initial=0) < 0 or (ticks is not None and ((ticks[1:] < ticks[:-1]) & (change == 0)).any()):
+        order = np.argsort(series, kind="stable") if ticks is None else np.lexsort((ticks, series))
+        y = y[order]
+        series = series[order]
+        ticks = None if ticks is None else ticks[order]
+        change = np.diff(series)
+    history = History(y, series, np.r_[0, np.flatnonzero(change) + 1], series_names, ticks, clock)
+    _check_repeats(history)
+    return history

@@ -1,0 +1,71 @@
+"""Estimates that a few steps carry."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, strategies as st
+
+import overlapstats as ovs
+
+DAYS = pd.date_range("2022-01-03", periods=600)
+
+
+def false_findings(make, runs=200):
+    """The share of runs in which the slope is significant. A refusal is no finding."""
+    found = 0
+    for _ in range(runs):
+        y, x = make()
+        try:
+            found += ovs.regress(y, x, horizon=1).pvalue[1] < 0.05
+        except ValueError:
+            continue
+    return found / runs
+
+
+@pytest.mark.parametrize("events", [2, 5])
+def test_a_rare_dummy(rng, events):
+    assert false_findings(lambda: (rng.normal(size=1000), 1.0 * (rng.permutation(1000) < events))) <= 0.08
+
+
+def test_one_spike_is_no_autocorrelation(rng):
+    def make():
+        gap = rng.normal(size=728)
+        gap[400:402] = rng.choice([-60, 60], 2)
+        return gap[1:], gap[:-1]
+
+    assert false_findings(make) <= 0.08
+
+
+def test_independent_breaches_do_not_predict_each_other(rng):
+    def make():
+        breach = 1.0 * (rng.random(1001) < 0.01)
+        return breach[1:], breach[:-1]
+
+    assert false_findings(make) <= 0.08
+
+
+@given(st.integers(0, 10**6), st.integers(1, 30))
+def test_a_dummy_has_about_as_many_degrees_of_freedom_as_events(seed, events):
+    rng = np.random.default_rng(seed)
+    y, x = rng.normal(size=1000), 1.0 * (rng.permutation(1000) < events)
+    found = ovs.regress(y, x, horizon=1)
+    assert found.standard_error[0] > 0
+    if events < 4:
+        assert np.isnan(found.pvalue[1]) and "carried-by-few" in found.flags[1]
+        return
+    squares = (x - x.mean()) ** 2
+    carrying = squares.sum() ** 2 / (squares @ squares)
+    assert found.df[1] == pytest.approx(1 / (1 / 48 + 1 / (carrying - 1) - 1 / 999))
+
+
+@pytest.mark.parametrize("metric", ["pearson", "spearman", "auc"])
+def test_a_correlation_with_two_events_is_refused(rng, metric):
+    with pytest.raises(ValueError, match="carry"):
+        ovs.score(1.0 * (rng.permutation(500) < 2), rng.normal(size=500), metric, horizon=1)
+
+
+def test_a_small_group_without_a_miss_is_no_finding(rng):
+    y = rng.integers(2, size=1000)
+    is_right = (rng.random(1000) < 0.9) | (np.arange(1000) >= 990)
+    table = {"date": range(1000), "y": y, "m": np.where(is_right, y, 1 - y), "late": np.arange(1000) >= 990}
+    assert ovs.evaluate(table, horizon=1, models="m", metrics="accuracy").contrast("late")["pvalue"].item() > 0.2
