@@ -21,6 +21,7 @@ nav:
       - scores.md
       - comparisons.md
       - forecasts.md
+      - leaderboards.md
       - factors.md
       - splits.md
       - ledger.md

@@ -23,6 +23,7 @@ __all__ = [
     "folds",
     "horizons",
     "intervals",
+    "leaderboard",
     "live",
     "monitor",
     "pvalues",
@@ -48,3 +49,18 @@ def coverage(evaluation: Evaluation, ax: Axes = None) -> Axes:
         ax: The axes.
     """
     return charts.coverage(findings_of(evaluation), ax)
+
+
+def leaderboard(
+    evaluation: Evaluation, ax: Axes = None, *, metric: str | None = None, average: str = "arithmetic", most: int = 60
+) -> Axes:
+    """Each model's skill with its interval and its possible ranks, best first. Those that may be first are blue.
+
+    Args:
+        evaluation: One of several models.
+        ax: The axes.
+        metric: A key of its `scores`; by default the first.
+        average: "arithmetic" or "geometric", for the ratio of scores or the geometric mean of the rows' ratios.
+        most: How many models to show. An arrow marks an interval that runs off the chart.
+    """
+    return charts.leaderboard(findings_of(evaluation), ax, metric, average, most)

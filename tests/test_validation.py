@@ -5,7 +5,7 @@ import dataclasses
 import pytest
 
 import overlapstats as ovs
-from validation import designs, effects, families, flags, formulas, live, methods, real, regressions, tails
+from validation import designs, effects, families, flags, formulas, live, methods, ranks, real, regressions, tails
 from validation.harness import Run, rate_of
 
 
@@ -86,3 +86,8 @@ def test_regressions_winners_and_monitors_hold_their_level():
     winners = tables["winner"][["RMSE", "raw RMSE"]].astype(float).mean()
     assert winners["RMSE"] < 0.8 * winners["raw RMSE"]
     assert tables["monitor"].iloc[:, 2:4].map(rate_of).max(axis=None) < 9
+
+
+def test_rank_intervals_hold_together():
+    rates = ranks.study(Run())["ranks"].iloc[1:, 1:4].map(rate_of).mean()
+    assert rates["tied: ours"] > 90 > 30 > rates["tied: bootstrap of rows"] and rates["10% apart: ours"] > 95

@@ -7,8 +7,20 @@ from pathlib import Path
 
 from validation.harness import Run
 
-STUDIES = ("real", "effects", "formulas", "methods", "designs", "regressions", "tails", "flags", "families", "live")
-BENCHMARKS = ("peers", "wide", "scale")
+STUDIES = (
+    "real",
+    "effects",
+    "formulas",
+    "methods",
+    "designs",
+    "regressions",
+    "tails",
+    "flags",
+    "families",
+    "ranks",
+    "live",
+)
+BENCHMARKS = ("peers", "leaderboards", "wide", "scale")
 ROOT = Path(__file__).parent.parent
 
 

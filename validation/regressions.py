@@ -1,5 +1,7 @@
 """False rejections of true nulls: slopes, joint tests, contrasts, hit rates and comparisons across series."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
@@ -18,16 +20,20 @@ def predictive(rng, n, h, persistence, feedback):
     return moving_sum(shocks[BURN_IN + 1 :], h), lfilter([1], [1, -persistence], own)[BURN_IN : BURN_IN + n]
 
 
+def _score(y, x, name, h):
+    return ovs.score(y, x, name, horizon=h).pvalue
+
+
 def slope_case(n, h, persistence, feedback, reps):
     rng, newey_west, rows = seeded("slope", n, h, persistence, feedback), ovs.NeweyWest(h, critical_values="normal"), []
     for _ in range(reps):
         y, x = predictive(rng, n, h, persistence, feedback)
         found = ovs.regress(y, x, horizon=h)
-        others = [ovs.score(y, x, name, horizon=h).pvalue for name in ("pearson", "spearman", "hit_rate")]
+        others = [_pvalue(partial(_score, y, x, name, h)) for name in ("pearson", "spearman", "hit_rate")]
         rows.append(
             [
                 found.pvalue[1],
-                found.joint_test().pvalue,
+                _pvalue(lambda found=found: found.joint_test().pvalue),
                 *others,
                 ovs.regress(y, x, horizon=h, method=newey_west).pvalue[1],
             ]
@@ -89,7 +95,10 @@ OTHERS = {
 
 def other_case(name, reps):
     rng = seeded("nulls", name)
-    return {"test": name, "false rejections": per_cent([OTHERS[name](rng) <= 0.05 for _ in range(reps)])}
+    return {
+        "test": name,
+        "false rejections": per_cent([_pvalue(partial(OTHERS[name], rng)) <= 0.05 for _ in range(reps)]),
+    }
 
 
 def _dummy(rng, events, n=500, h=1, outcome=label):
@@ -153,7 +162,7 @@ def _carried_pvalues(y, x, steps, h):
     groups = {"date": steps, "score": y, "group": x > np.median(x)}
     tests = {
         "slope": lambda: ovs.regress(y, x, labels=labels).pvalue[1],
-        "joint test": lambda: ovs.regress(y, x, labels=labels).joint_test([y.mean() * (y >= 0).all(), 0]).pvalue,
+        "joint test": lambda: ovs.regress(y, x, labels=labels).joint_test([y.mean(), 0]).pvalue,
         "pearson": lambda: ovs.score(y, x, "pearson", labels=labels).pvalue,
         "contrast": lambda: ovs.evaluate(groups, y=None, horizon=h, models="score").contrast("group")["pvalue"].item(),
         "Newey-West slope": lambda: ovs.regress(y, x, labels=labels, method=ovs.NeweyWest()).pvalue[1],

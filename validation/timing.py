@@ -31,8 +31,7 @@ def panel(dates, assets, models, first=0, messy=False):
         {"date": days[step], "asset": pd.Index([f"S{i}" for i in range(assets)])[np.arange(n) % assets]}
     )
     frame["y"] = rng.standard_normal(n)
-    for model in range(models):
-        frame[f"m{model}"] = 0.05 * frame["y"] + rng.standard_normal(n)
+    frame = frame.join(pd.DataFrame({f"m{k}": 0.05 * frame["y"] + rng.standard_normal(n) for k in range(models)}))
     if messy:
         frame = frame.round(dict.fromkeys(frame.columns[2:], 2)).assign(end=days[step + rng.integers(1, 40, n)])
         frame = frame.sample(frac=0.8, random_state=0).reset_index(drop=True)

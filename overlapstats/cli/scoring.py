@@ -121,6 +121,8 @@ def evaluate(
     contrast: Annotated[str | None, o.column("--contrast", "Test each group's score against the first's.")] = None,
     across: Annotated[bool, Option("--across", help="With --by: better in any group, and in every group?")] = False,
     table: Annotated[str | None, Option(metavar="intervals|stars", help="Print a small table for a paper.")] = None,
+    leaderboard: Annotated[bool, Option("--leaderboard", help="Rank the models, on the first metric.")] = False,
+    average: Annotated[str, Option(metavar="arithmetic|geometric", help="Of the leaderboard's ratios.")] = "arithmetic",
     confidence_level: o.Level = 0.95,
     calendar: o.Calendar = None,
     closed: o.Closed = None,
@@ -140,6 +142,10 @@ def evaluate(
       overlapstats evaluate daily_ic.csv --scores --better higher --horizon 5
       overlapstats evaluate folds.csv --test-size 250 --horizon 20
     """
+    if leaderboard and (by or contrast or across or table):
+        raise ValueError("--leaderboard prints a table of its own. Leave out --by, --contrast, --across and --table.")
+    if average != "arithmetic" and not leaderboard:
+        raise ValueError(f"--average {average} is for the ranks. Add --leaderboard.")
     if report:
         check_target(report, [0 if file == "-" else file, *filter(None, (ledger, train, calendar))])
     with o.working("Evaluating"):
@@ -172,13 +178,19 @@ def evaluate(
             calendar=calendar,
         )
         groups = _groups(found, by, contrast, across)  # so that a mistake here records nothing
+        ranks = found.leaderboard(average=average) if leaderboard else None
         if ledger:
             with ovs.Ledger(ledger) as opened:
                 found = found.record(opened.family(family))
             groups = _groups(found, by, contrast, across)
         if report:
             found.report(report)
-    if table:
+    if leaderboard:
+        from overlapstats.evaluation.result import findings_of
+        from overlapstats.evaluation.summary import leaderboard_text
+
+        o.show(leaderboard_text(findings_of(found), None, average), ranks, format)
+    elif table:
         _show_paper(found.table(by, table), format)
     else:
         _show_groups(found, groups, format)

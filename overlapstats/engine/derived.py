@@ -12,7 +12,6 @@ from overlapstats.engine.linearise import linearise
 from overlapstats.engine.question import Quantity
 from overlapstats.engine.solution import Solution
 from overlapstats.labels.steps import Overlap
-from overlapstats.support.inputs import Array
 from overlapstats.variance import Method
 from overlapstats.variance.calibrated import least_error
 
@@ -60,10 +59,16 @@ def of_outcomes(found: Solution, coefficient: Hashable) -> Solution:
     return Solution.of(fits)
 
 
-def _least_error_apart(group: Influence, first: Influence, shares: Array, squares: Array, overlap: Overlap) -> Array:
-    """For groups on separate steps, which are a regression on a dummy."""
-    plain = np.sqrt(squares.mean() * (1 / group.overlap.n + 1 / first.overlap.n))
-    return least_error(plain, relative(shares), relative(squares), overlap)
+def difference(scores: Influence, other: Influence) -> Influence:
+    """Some scores less one on the same steps. Each rests on the fewer steps of the two, and has either's refusal."""
+    refusal = objects([own or other.entries.refusal[0] for own in scores.entries.refusal])
+    return replace(
+        scores,
+        entries=replace(scores.entries, refusal=refusal),
+        value=scores.value - other.value,
+        series=scores.series - other.series,
+        cover=None if scores.cover is None or other.cover is None else np.minimum(scores.cover, other.cover),
+    )
 
 
 @np.errstate(invalid="ignore", divide="ignore", over="ignore")
@@ -92,6 +97,6 @@ def contrast(group: Influence, first: Influence) -> Influence:
     found = Influence(question, entries, group.value - first.value, series, overlap, group.noise + first.noise, weights)
     if not (group.has_series and first.has_series):
         return found
-    is_apart = len(steps) == len(places)
-    floor = _least_error_apart(group, first, shares, squares, overlap) if is_apart else None
+    plain = np.sqrt(squares.sum() / len(places) * (1 / group.overlap.n + 1 / first.overlap.n))
+    floor = least_error(plain, relative(shares), relative(squares), overlap)
     return replace(found, shares=shares, least_error=floor)

@@ -35,7 +35,7 @@ class Entries(_Arrays):
     group: The entry's group, in a breakdown.
     n: The rows that it used.
     omitted: Those that it left out.
-    crossed: Those in which its quantiles are out of order.
+    crossed: Those in which its quantiles, or its baseline's, are out of order.
     baseline_value: The baseline's own score on the same rows.
     is_loss: It is of the user's own losses, none of which is negative. No model could beat zero, so that is no null.
     flags: Those that the rows raised.

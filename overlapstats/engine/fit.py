@@ -18,7 +18,7 @@ from overlapstats.variance.rates import Binomial
 
 UNDEFINED = NoAnswer(
     "The metric has no value: no row is usable, y or the prediction is constant, or a per-date metric (ic, "
-    "rank_ic) has one row a date. Check the columns; for one series use pearson or spearman.",
+    "rank_ic, spread) has one row a date or one value. Check the columns; for one series use pearson or spearman.",
     "undefined",
 )
 CONSTANT = NoAnswer(
@@ -176,6 +176,8 @@ def _with_allowances(spread: Skewed, influence: Influence, unit: Array, rows: Se
     if quantity.fitted:
         larger = for_fitted(quantity.fitted, influence.independent[rows])
         spread = replace(spread, standard_error=spread.standard_error * larger)
+    if influence.cover is not None:
+        spread = replace(spread, df=np.maximum(spread.df * influence.cover[rows], 1))
     if influence.least_error is not None:
         spread = replace(spread, standard_error=np.maximum(spread.standard_error, influence.least_error[rows] / unit))
     if influence.trials is not None:

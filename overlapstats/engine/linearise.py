@@ -12,7 +12,7 @@ from overlapstats.engine.influence import Formula, Influence, relative, relative
 from overlapstats.engine.question import Against, Quantity, Question
 from overlapstats.labels.steps import Overlap
 from overlapstats.metrics import Metric
-from overlapstats.metrics.base import Form, OfSums
+from overlapstats.metrics.base import OfSums
 from overlapstats.support.inputs import Array, is_repeated
 from overlapstats.variance.base import independent_steps
 from overlapstats.variance.calibrated import least_error
@@ -83,20 +83,25 @@ def _trials(influence: Influence, trials_of: OfSums, sums: list[Array]) -> Array
     return np.column_stack([np.broadcast_to(each, len(influence.value)) for each in (fewest, most, without_events)])
 
 
-def _with_shares(influence: Influence, form: Form, sides: list[list[Array]]) -> Influence:
-    """A side's shares are those of its predictor or of its outcome, whichever fewer steps carry."""
-    assert form.squares is not None
+def _with_shares(influence: Influence, metric: Metric, sides: list[list[Array]]) -> Influence:
+    """The shares of whichever outcome or predictor the fewest steps carry."""
+    assert metric.form.squares is not None
     overlap = influence.overlap
-    by_side = []
-    for terms in map(form.pool, sides):
-        first, second = (relative(terms[0] * relative(each)) for each in form.squares(terms))
-        is_fewer = independent_steps(overlap, first) < independent_steps(overlap, second)
-        by_side.append(np.where(is_fewer[:, None], first, second))
-    influence = replace(influence, shares=np.asarray(sum(by_side)))
-    if len(sides) == 2 or not form.is_correlation:
-        return influence
-    plain = (1 - influence.value**2) / np.sqrt(influence.entries.n)
-    return replace(influence, least_error=least_error(plain, first, second, overlap))
+    pooled = [metric.form.pool(side) for side in sides]
+    squares = [each for terms in pooled for each in metric.form.squares(terms)]
+    mass = pooled[0][0]
+    candidates = [relative(mass * relative(each)) for each in squares]
+    shares = candidates[0]
+    for each in candidates[1:]:
+        is_fewer = independent_steps(overlap, each) < independent_steps(overlap, shares)
+        shares = np.where(is_fewer[:, None], each, shares)
+    if len(sides) == 2 or metric.no_skill is None:
+        return replace(influence, shares=shares)
+    # The score is then a covariance, whose error for unrelated rows follows from the two sides' sizes.
+    outcome, predictor = (each.sum(axis=1) / mass.sum(axis=1) for each in squares)
+    correlation = (influence.value - metric.no_skill) / (metric.bounds[1] - metric.no_skill)
+    plain = (1 - correlation**2) * np.sqrt(outcome * predictor / influence.entries.n)
+    return replace(influence, shares=shares, least_error=least_error(plain, candidates[0], candidates[1], overlap))
 
 
 def _above_chance(value: OfSums, chance: OfSums, totals: list[Array]) -> Array:
@@ -139,7 +144,7 @@ def linearise(
     if against == "nothing" and form.trials:
         found = replace(found, trials=_trials(found, form.trials, sides[0]))
     if form.squares and found.trials is None:
-        found = _with_shares(found, form, sides)
+        found = _with_shares(found, metric, sides)
     if against == "nothing" and form.factors and not form.chance and question.in_time:
         found = replace(found, bias=covariance_bias(*form.factors(formula.terms()), overlap.horizon))
     tested = excess_question(question)

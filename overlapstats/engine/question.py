@@ -12,6 +12,7 @@ from overlapstats.support.inputs import Array, choice, probability
 from overlapstats.variance import Calibrated, Independent, Method
 
 Against = Literal["nothing", "difference", "ratio", "skill"]
+BY_OUTCOME = "outcome's coefficient"  # such an entry's name is (outcome, coefficient)
 ALTERNATIVES = ("two-sided", "less", "greater")
 
 

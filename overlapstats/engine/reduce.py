@@ -63,7 +63,8 @@ def _fits(
             for row in range(len(entries.name))
         ]
     if metric.reads.outputs == "quantiles":
-        entries = replace(entries, crossed=np.full(len(entries.name), sides[0][-1].sum(axis=1), int))
+        crossed = sum(side[-1].sum(axis=1) for side in sides)
+        entries = replace(entries, crossed=np.full(len(entries.name), crossed, int))
     influence = linearise(metric, question, entries, sides, overlap)
     return [solve(refusing_walks(influence, sides[0]) if question.quantity.given else influence)]
 

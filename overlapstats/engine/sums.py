@@ -1,6 +1,7 @@
 """Reduce rows to a metric's sums per step. A step needs only its own rows, so sums of separate steps can be joined."""
 
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -64,8 +65,26 @@ class StepSums:
         return replace(self, baselines=baseline.names * len(self.names), sides=self.sides + baseline.sides)
 
 
+def _weighed_out(batch: Batch, usable: Array) -> Batch:
+    """The same rows, where each that is left out has no weight, and the values of one that is not."""
+    model, row = np.unravel_index(usable.argmax(), usable.shape)
+    is_used = usable.any(axis=0)
+
+    def filled(column: Array) -> Array:
+        return np.where(is_used, column, column[0, row])
+
+    prediction = np.broadcast_to(batch.prediction, usable.shape)
+    weights = usable.astype(float) if batch.weights is None else usable * filled(batch.weights)
+    columns = {name: filled(each) for name, each in batch.columns.items()}
+    prediction = np.where(usable, prediction, prediction[model, row])
+    return Batch(filled(batch.y), prediction, weights, batch.steps, batch.levels, columns)
+
+
 def _with_gaps(metric: Metric, batch: Batch, usable: Array) -> list[Array]:
     """The terms of rows of which some are left out. Models that lack the same rows are summed together."""
+    if metric.unit == "row" and metric.reads.in_pieces and batch.prediction.ndim == 2 and usable.any():
+        with suppress(BadRow):  # the slower way finds where it really is
+            return metric.sums(_weighed_out(batch, usable))
     step = batch.steps.to_rows(np.arange(batch.steps.n))
     terms: list[Array] = []
     for models in alike(np.packbits(usable, axis=1)):
@@ -129,3 +148,16 @@ def sum_by_step(metric: Metric, rows: Rows, at_once: int | None = None) -> Itera
     for first in range(0, n_models, at_once):
         parts = [_sum_piece(metric, rows, slice(first, first + at_once), *piece) for piece in pieces]
         yield parts[0] if len(parts) == 1 else StepSums.join(parts)
+
+
+def sums_by_row(metric: Metric, rows: Rows) -> Iterator[tuple[Steps, Array, Array]]:
+    """For a mean of rows, a few steps at a time: their rows' (models, rows) weights and weighted scores."""
+    prediction = rows.columns["prediction"]
+    n_models = len(prediction.names)
+    at_once = n_models if prediction.outputs == 1 else 1
+    for piece, steps in rows.steps.pieces(max(_PIECE // (at_once * prediction.outputs), 1)):
+        mass, total = np.empty((2, n_models, steps.n_rows))
+        for first in range(0, n_models, at_once):
+            models = slice(first, first + at_once)
+            mass[models], total[models] = _sum_piece(metric, rows, models, piece, Steps(steps.n_rows)).sides[0][:2]
+        yield steps, mass, total

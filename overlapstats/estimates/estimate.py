@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import special
 
 from overlapstats.engine.derived import of_outcomes
+from overlapstats.engine.question import BY_OUTCOME
 from overlapstats.engine.solution import Solution
 from overlapstats.estimates import words
 from overlapstats.estimates.paper import paper_table
@@ -113,9 +114,11 @@ class Estimate:
             ['a', 'b']
         """
         entry = self._solution.question.quantity.entry
-        if "coefficient" not in entry:
-            raise ValueError(f"coefficient needs the estimate of a regression; got one of {entry}s.")
         is_of_one = entry == "coefficient"
+        if not is_of_one and not (entry == BY_OUTCOME and isinstance(self.names[0], tuple)):
+            raise ValueError(
+                "coefficient needs what regress returned. In a ledger, record that coefficient's estimate."
+            )
         pairs: list[Any] = [(None, each) for each in self.names] if is_of_one else self.names
         chosen = np.array([coefficient == name for _, coefficient in pairs])
         if not chosen.any():

@@ -3,7 +3,7 @@
 import numpy as np
 
 from overlapstats.engine.flags import GLOSSARY
-from overlapstats.engine.question import Question
+from overlapstats.engine.question import BY_OUTCOME, Question
 from overlapstats.engine.solution import Solution
 from overlapstats.support.output import digits, listed, p_text, plain, text_table
 from overlapstats.variance.base import steps_text
@@ -128,9 +128,10 @@ def _lines_of_many(solution: Solution) -> list[str]:
     for one in solution.take(slice(_MOST_ROWS)).each():
         value, low, high, error = figures_of(one)
         null = one.figures.null[0]
+        name = one.names[0]
         rows.append(
             {
-                entry: listed(one.entries.name[0], 2) if "," in entry else one.names[0],
+                entry: listed(name, 2) if entry == BY_OUTCOME and isinstance(name, tuple) else name,
                 "value": value,
                 interval_name(question): low and f"[{low}, {high}]",
                 "standard error": error,
@@ -141,7 +142,7 @@ def _lines_of_many(solution: Solution) -> list[str]:
             }
         )
     more = len(solution) - len(rows)
-    entry = entry.rpartition(" ")[2]
+    entry = "coefficient" if entry == BY_OUTCOME else entry
     compared = f", each model{against(solution, '/', '-')}" if question.paired else ""
     size = f"up to {solution.entries.n.max():,} {'folds' if question.sampling.of_folds else 'rows'}{worth(solution)}"
     unadjusted = f"; p-values are not adjusted for the number of {entry}s" if solution.is_tested else ""
@@ -155,8 +156,9 @@ def _lines_of_many(solution: Solution) -> list[str]:
 
 def crossings(solution: Solution) -> str:
     entries = solution.entries
-    counts = [f"{count:,} of {name}" for name, count in zip(entries.name, entries.crossed, strict=True) if count]
-    return plain(f"forecasts with crossed quantiles: {listed(counts, 6)}") if counts else ""
+    whose = " or its baseline" if solution.question.paired else ""
+    counts = [f"{count:,} of {name}{whose}" for name, count in zip(entries.name, entries.crossed, strict=True) if count]
+    return plain(f"crossed quantiles in {solution.question.quantity.name}: {listed(counts, 6)}") if counts else ""
 
 
 def printout(solution: Solution, single: bool) -> str:

@@ -1,13 +1,17 @@
-"""Plots of a score along something else: the horizon, or an interval's level."""
+"""Plots of an evaluation: its leaderboard, and its scores by horizon or by an interval's level."""
 
 import numpy as np
 import pandas as pd
 
+from overlapstats.estimates.words import interval_name
 from overlapstats.evaluation.findings import Findings
+from overlapstats.evaluation.summary import rank_text, skill_text
 from overlapstats.evaluation.tabulate import breakdown_table, rows_of, whole_table
-from overlapstats.report.axes import GREY, Axes, as_text, distinct_names, new_axes, quantity_of
+from overlapstats.report.axes import BLUE, GREY, Axes, as_text, distinct_names, log_axis, new_axes, quantity_of
+from overlapstats.support.inputs import Array
 
 _MOST_LINES = 6
+_WIDE_RATIOS = 4  # ratios that span more than this factor get a log scale
 
 
 def _lines(ax: Axes, table: pd.DataFrame, along: pd.Series, models: list[object] | None = None) -> None:
@@ -57,3 +61,54 @@ def coverage(findings: Findings, ax: Axes = None) -> Axes:
     _lines(ax, table, table["level"])
     ax.set(xlim=(0, 1), ylim=(0, 1.02))
     return ax
+
+
+def _view(table: pd.DataFrame, null: float, is_ratio: bool) -> Array:
+    """The axis' limits: every skill, and the intervals as far as twice the usual one reaches."""
+    value, low, high = (np.log(table[name]) if is_ratio else table[name] for name in ("value", "low", "high"))
+    points = np.r_[value, np.log(null) if is_ratio else null]
+    reach = 2 * np.nan_to_num((high - low).median())
+    least = np.nanmin([*points, *np.maximum(low, points.min() - reach)])
+    most = np.nanmax([*points, *np.minimum(high, points.max() + reach)])
+    limits = np.array([least, most]) + np.array([-0.05, 0.05]) * (most - least or 1)
+    return np.asarray(np.exp(limits) if is_ratio else limits)
+
+
+def leaderboard(
+    findings: Findings, ax: Axes = None, metric: str | None = None, average: str = "arithmetic", most: int = 60
+) -> Axes:
+    scores = findings.part(metric)
+    ranking = findings.ranking(scores, average)
+    quantity = ranking.skills.question.quantity
+    every = findings.leaderboard(scores, average).dropna(subset="value")
+    table = every.head(most)
+    is_new = ax is None
+    part = f", best {len(table)} of {len(every):,}" if len(table) < len(every) else ""
+    ax = new_axes(ax, f"Skill and its {interval_name(ranking.skills.question)}{part}", as_text(skill_text(ranking), 80))
+    if is_new:
+        ax.figure.set_size_inches(8, height_of(len(table)))
+    rows = np.arange(len(table))
+    null = quantity.null or 0.0
+    left, right = _view(table, null, quantity.against == "ratio")
+    colours = np.where(table["best_rank"] == 1, BLUE, GREY)
+    ax.hlines(rows, table["low"].clip(left), table["high"].clip(None, right), colors=colours, linewidth=2)
+    is_claimed = table["low"].notna() | (table["value"] == null)
+    ax.scatter(table["value"], rows, 22, np.where(is_claimed, colours, "white"), edgecolors=colours, zorder=3)
+    for is_cut, edge, marker in ((table["low"] < left, left, "<"), (table["high"] > right, right, ">")):
+        ax.scatter(np.full(is_cut.sum(), edge), rows[is_cut], 22, colours[is_cut], marker, clip_on=False)
+    ax.axvline(null, color=GREY, linewidth=1)
+    if quantity.against == "ratio" and right > _WIDE_RATIOS * left:
+        log_axis(ax)
+    ax.set(xlim=(left, right), ylim=(len(table) - 0.4, -0.6))
+    ax.set_yticks(rows, distinct_names(list(table["model"]), 30))
+    ranks = ax.secondary_yaxis("right")
+    ranks.set_yticks(rows, [rank_text(row) for row in table.itertuples()])
+    ranks.tick_params(length=0)
+    ranks.spines["right"].set_visible(False)
+    ranks.set_ylabel("possible ranks")
+    return ax
+
+
+def height_of(n_models: int) -> float:
+    """In inches, for a chart with a line for each."""
+    return 1.2 + 0.21 * n_models

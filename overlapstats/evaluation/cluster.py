@@ -1,24 +1,25 @@
 """Dask: workers reduce whole dates to sums per step, and only those sums come back."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
-from overlapstats.evaluation.partition import AHEAD_COLUMNS, ModelSums, Partition, Reduction, TableFacts
+from overlapstats.evaluation.partition import AHEAD_COLUMNS, ModelSums, Partition, Parts, Reduction, TableFacts
 from overlapstats.evaluation.screens import Screens
 from overlapstats.labels.clock import UNKNOWN, is_elapsed, read_times
 from overlapstats.labels.horizons import own_stops
 from overlapstats.labels.labels import Labels
 from overlapstats.labels.timeline import Timeline
 from overlapstats.rows.outputs import Scoring
+from overlapstats.rows.rows import Rows
 from overlapstats.support.frames import Frame
 from overlapstats.support.inputs import Array, distinct
-from overlapstats.tables.partitioned import Partitioned
+from overlapstats.tables.partitioned import Partitioned, Result
 from overlapstats.tables.roles import Keys, Roles
 
 _GRID_CELLS = 2**22  # entities times steps that are unpacked at a time
@@ -108,10 +109,10 @@ class _Gaps:
         return stops
 
 
-def _reduce(
-    roles: Roles, facts: TableFacts, scorings: dict[str, Scoring], by: Hashable, part: pd.DataFrame
-) -> Reduction | None:
-    return Partition(Frame(part.reset_index(drop=True)), roles, facts).reduce(scorings, by) if len(part) else None
+def _on_partition(
+    function: Callable[[Partition], Result], roles: Roles, facts: TableFacts, part: pd.DataFrame
+) -> Result | None:
+    return function(Partition(Frame(part.reset_index(drop=True)), roles, facts)) if len(part) else None
 
 
 class OnCluster:
@@ -166,9 +167,29 @@ class OnCluster:
         moved = table[spans].shuffle(time, npartitions=math.ceil(table.npartitions * self._share_spanning))
         return [*table[~spans].to_delayed(), *moved.to_delayed()]
 
-    def reduce(self, scorings: dict[str, Scoring], by: Hashable = None) -> Reduction:
+    def _run(self, function: Callable[[Partition], Result], facts: TableFacts, by: Hashable = None) -> list[Result]:
         import dask
 
+        roles = self.roles
+        groupings = by if isinstance(by, tuple) else (by,)
+        # Other columns are read only where they might tell repeated rows apart.
+        unused = roles.unused if not roles.keys.entity or roles.stacking else ()
+        roles = replace(roles, unused=unused, fold=roles.fold if "fold" in groupings else None)
+        outputs = [key for each in roles.models.values() for key in each.columns]
+        groups = map(self.frame.find, (*groupings, *AHEAD_COLUMNS))
+        wanted = {*roles.columns, roles.fold, *groups, *unused, *outputs}
+        task = dask.delayed(partial(_on_partition, function, roles, facts), pure=False)
+        found = dask.compute(*map(task, self._partitions([name for name in self.frame.names if name in wanted])))
+        return [each for each in found if each is not None]
+
+    def parts(self, scoring: Scoring) -> Parts:
+        def run(function: Callable[[Rows], Result]) -> list[Result]:
+            return self._run(lambda partition: function(partition.rows(scoring)), self.facts)
+
+        timelines = self._run(lambda partition: partition.labels.by_step().timeline, self.facts)
+        return Parts(run, Timeline.join(cast(list[Timeline], timelines))[1])
+
+    def reduce(self, scorings: dict[str, Scoring], by: Hashable = None) -> Reduction:
         roles = self.roles
         keys = roles.keys
         facts = self.facts
@@ -184,22 +205,8 @@ class OnCluster:
             facts = replace(
                 facts, times=(read_times("time", pairs[keys.time])[0], read_times("end", pairs[keys.end])[0])
             )
-        # Other columns are read only where they might tell repeated rows apart.
-        unused = roles.unused if not keys.entity or roles.stacking else ()
-        roles = replace(roles, unused=unused, fold=roles.fold if by == "fold" else None)
-        outputs = [key for each in roles.models.values() for key in each.columns]
-        wanted = {
-            *roles.columns,
-            roles.fold,
-            self.frame.find(by),
-            self.frame.first_of(*AHEAD_COLUMNS),
-            *unused,
-            *outputs,
-        }
-        task = dask.delayed(partial(_reduce, roles, facts, scorings, by), pure=False)
-        parts = dask.compute(*map(task, self._partitions([name for name in self.frame.names if name in wanted])))
-        parts = [part for part in parts if part is not None]
+        parts = self._run(lambda partition: partition.reduce(scorings, by), facts, by)
         timeline, order = Timeline.join([part.timeline for part in parts])
         sums = {key: ModelSums.join([part.sums[key] for part in parts], order, roles.baseline) for key in scorings}
-        screens = Screens.join([part.screens for part in parts]) if by is None else None
+        screens = Screens.join([part.screens for part in parts if part.screens]) if by is None else None
         return Reduction(timeline, sums, screens, list({name for part in parts for name in part.unscaled}))

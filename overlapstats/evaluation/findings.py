@@ -1,6 +1,7 @@
 """A table's solutions, with their adjusted p-values and best sets. An `Evaluation` is its public face."""
 
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -9,13 +10,15 @@ import pandas as pd
 
 from overlapstats.engine.solution import Solution
 from overlapstats.engine.walks import RANDOM_WALK
+from overlapstats.evaluation.matches import Unranked
+from overlapstats.evaluation.ranking import Ranking, rank
 from overlapstats.evaluation.source import Scores, Source
 from overlapstats.joint.adjust import adjust_pvalues, bars_for
 from overlapstats.joint.family import joint_pvalues, thresholds
 from overlapstats.ledger import Family, FamilyAudit
 from overlapstats.multiple.confidence_set import MAX_MODELS, ConfidenceSet, best_set, with_verdict
 from overlapstats.multiple.winner import Choice, choose
-from overlapstats.support.inputs import Array
+from overlapstats.support.inputs import Array, choice
 from overlapstats.variance.base import MIN_STEPS
 
 _DRAWS = 1999
@@ -60,11 +63,16 @@ class Findings:
     audit: FamilyAudit | None = None
     recorded: dict[Solution, Adjusted] = field(default_factory=dict)
     other_trials: int | None = None
+    _rankings: dict[tuple[Scores, str], Ranking] = field(default_factory=dict)
     _breakdowns: dict[Hashable, "Findings"] = field(default_factory=dict)
 
     @property
     def sources(self) -> list[Source]:
         return list(dict.fromkeys(each.source for each in self.parts))
+
+    def part(self, metric: str | None) -> Scores:
+        parts = {each.key: each for each in self.parts}
+        return self.parts[0] if metric is None else parts[choice("metric", metric, parts)]
 
     def others_for(self, paired: bool) -> int | None:
         """The family's other trials, if it holds this table's differences, or its scores."""
@@ -86,12 +94,40 @@ class Findings:
         significant = self.pvalues(solution) <= solution.question.alpha
         return significant & (solution.gains > 0), significant & (solution.gains < 0)
 
+    def ranking(self, scores: Scores, average: str = "arithmetic") -> Ranking:
+        if (scores, average) not in self._rankings:
+            self._rankings[scores, average] = rank(scores, average)
+        return self._rankings[scores, average]
+
+    @cached_property
+    def uneven(self) -> dict[Scores, Ranking]:
+        """The rankings of the metrics whose models cover different rows, so that their own scores do not compare."""
+        found = {}
+        for each in self.parts:
+            if each.groups is None and not each.is_even:
+                with suppress(Unranked):
+                    found[each] = self.ranking(each)
+        return found
+
+    def leaderboard(self, scores: Scores, average: str) -> pd.DataFrame:
+        table = self.ranking(scores, average).table.copy()
+        best = self.best_sets[scores] if average == "arithmetic" else None
+        if best:  # a model that may be the best may be first
+            table.loc[[name in best.included for name in table["model"]], "best_rank"] = 1
+        return table
+
     def best_set(self, scores: Scores, group: int = 0) -> ConfidenceSet | None:
         """A group's confidence set of the models that have enough steps, if the metric has a direction.
 
         The verdict decides every pair with the baseline, so the baseline is out exactly if a model beats it.
         """
-        common = scores.common.take(scores.common.entries.group == group)
+        ranking = self.uneven.get(scores)
+        if ranking is None:
+            return self._set_of(scores, scores.common.take(scores.common.entries.group == group), group)
+        found = self._set_of(scores, ranking.levels.take(ranking.is_tested), group)
+        return found and replace(found, value=ranking.skills.figures.value[ranking.is_tested])
+
+    def _set_of(self, scores: Scores, common: Solution, group: int) -> ConfidenceSet | None:
         common = common.take(common.has_series & ~common.figures.refused_as(RANDOM_WALK.flag))
         common = common.take(common.gather(lambda fit: fit.influence.overlap.independent) >= MIN_STEPS)
         level = common.question.confidence_level
@@ -112,8 +148,15 @@ class Findings:
     def best_sets(self) -> dict[Scores, ConfidenceSet | None]:
         return {each: self.best_set(each) for each in self.parts}
 
+    def candidates(self, scores: Scores) -> Solution:
+        """What the winner is chosen on."""
+        if scores not in self.uneven:
+            return scores.differences or scores.common
+        skills = self.uneven[scores].skills
+        return skills.take(np.array([name != scores.source.roles.baseline for name in skills.names]))
+
     def winner(self, scores: Scores) -> Choice:
-        candidates = scores.differences or scores.common
+        candidates = self.candidates(scores)
         n_trials = max(len(candidates), 0 if self.audit is None else self.audit.n_trials)
         adjusted = self.adjusted.get(candidates)
         return choose(candidates.directed(None), n_trials, None if adjusted is None else adjusted.pvalues)

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -90,6 +91,17 @@ class Reduction:
     sums: dict[str, ModelSums]
     screens: Screens | None
     unscaled: list[Hashable]
+
+
+@dataclass(frozen=True)
+class Parts:
+    """One metric's rows, in parts that each hold whole steps. `run` gives a function's result for each part.
+
+    `order` sorts the steps of all the parts, when they are side by side.
+    """
+
+    run: Callable[[Callable[[Rows], Any]], list[Any]]
+    order: Array | None = None
 
 
 class Partition:
@@ -205,6 +217,14 @@ class Partition:
             paired = summed(replace(rows, columns=rows.columns | {"baseline": base}))
         common = None if shared is None else summed(replace(rows, usable=in_both(rows.usable, shared)))
         return ModelSums(own, paired, common)
+
+    def rows(self, scoring: Scoring) -> Rows:
+        order = self.labels.by_step()
+        return Rows.of(self._columns(scoring, order.rows, {}), order, self.facts.omit, scoring.levels)
+
+    def parts(self, scoring: Scoring) -> Parts:
+        rows = self.rows(scoring)
+        return Parts(lambda function: [function(rows)])
 
     def reduce(self, scorings: dict[str, Scoring], by: Hashable = None) -> Reduction:
         """Every metric's sums, by step and within the groups of `by`."""

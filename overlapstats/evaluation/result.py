@@ -11,8 +11,8 @@ from overlapstats.estimates.estimate import Estimate
 from overlapstats.estimates.formats import export, table_text
 from overlapstats.evaluation.findings import Findings
 from overlapstats.evaluation.groups import across_table, contrast_table
+from overlapstats.evaluation.ranking import pairs_table
 from overlapstats.evaluation.sections import sections
-from overlapstats.evaluation.source import Scores
 from overlapstats.evaluation.summary import as_text
 from overlapstats.evaluation.tabulate import breakdown_table, paper_table, whole_table
 from overlapstats.evaluation.verdicts import verdict
@@ -20,7 +20,6 @@ from overlapstats.ledger import Family, FamilyAudit
 from overlapstats.multiple.confidence_set import ConfidenceSet
 from overlapstats.multiple.winner import Winner
 from overlapstats.report.html import write_page
-from overlapstats.support.inputs import choice
 
 
 class Evaluation:
@@ -57,10 +56,6 @@ class Evaluation:
         """For each metric that has one, the models that cannot be told from the best, at the verdict's level."""
         return {each.key: found for each, found in self._findings.best_sets.items() if found is not None}
 
-    def _part(self, metric: str | None) -> Scores:
-        parts = {each.key: each for each in self._findings.parts}
-        return self._findings.parts[0] if metric is None else parts[choice("metric", metric, parts)]
-
     def to_frame(self) -> pd.DataFrame:
         """One row per model and metric, and one per difference (where `baseline` is set), with the `Estimate` fields.
 
@@ -87,7 +82,9 @@ class Evaluation:
         table = breakdown_table(self._findings.by(column), column)
         if models is None:
             return table
-        return table[table["model"].isin([*models, self._part(None).source.roles.baseline])].reset_index(drop=True)
+        return table[table["model"].isin([*models, self._findings.part(None).source.roles.baseline])].reset_index(
+            drop=True
+        )
 
     def contrast(self, column: str) -> pd.DataFrame:
         """Each group's score minus the first group's, with an interval and a test that they differ.
@@ -125,6 +122,51 @@ class Evaluation:
         """
         return paper_table(self._findings if by is None else self._findings.by(by), by, cells)
 
+    def leaderboard(self, metric: str | None = None, average: str = "arithmetic") -> pd.DataFrame:
+        """The models from best to worst, with the best and the worst rank that the data allow each.
+
+        Each pair is compared on the rows that both have, so a model gains nothing by skipping hard rows. A model's
+        skill is the geometric mean of its ratios to all that it meets, itself included, over the baseline's. For a
+        metric that is not a positive loss, it is the mean of its differences, less the baseline's.
+
+        Args:
+            metric: A key of `scores`; by default the first.
+            average: "arithmetic" takes the ratio of two models' scores. "geometric" takes the geometric mean of their
+                rows' ratios, which suits tasks of different sizes.
+
+        Returns:
+            A row for each model: `rank`, `best_rank` and `worst_rank`, which hold for all models at once; its skill's
+            `value`, `low` and `high`; its mean `win_rate` against the others; and the `share` of the rows that it has.
+
+        References:
+            Mogstad, Romano, Shaikh and Wilhelm (2024). Inference for ranks with applications to mobility across
+            neighbourhoods and academic achievement across countries.
+
+        Examples:
+            >>> import numpy as np
+            >>> import overlapstats as ovs
+            >>> y = np.random.default_rng(0).normal(size=300)
+            >>> table = {"date": range(300), "y": y, "half": y / 2, "zero": 0.0}
+            >>> ovs.evaluate(table, horizon=1, baseline="zero").leaderboard()[["model", "worst_rank", "value"]]
+              model  worst_rank  value
+            0  half           1   0.25
+            1  zero           2   1.00
+        """
+        return self._findings.leaderboard(self._findings.part(metric), average)
+
+    def pairs(self, metric: str | None = None, average: str = "arithmetic") -> pd.DataFrame:
+        """Each model against each that ranks below it, on the rows that both have.
+
+        Args:
+            metric: A key of `scores`; by default the first.
+            average: "arithmetic" or "geometric", for the ratio of scores or the geometric mean of the rows' ratios.
+
+        Returns:
+            A row for each `model` and `other`: their ratio, or for a metric that is not a positive loss their
+            difference, with its limits, its p-value, that adjusted for all pairs by Holm's method, and their `n` rows.
+        """
+        return pairs_table(self._findings.ranking(self._findings.part(metric), average))
+
     def winner(self, metric: str | None = None) -> Winner:
         """The best-scoring model's value and interval, allowing for its having been chosen.
 
@@ -132,10 +174,11 @@ class Evaluation:
             metric: A key of `scores`; by default the first.
 
         Returns:
-            The `winner` of the differences from the baseline, or else of the scores on the rows that all models have.
+            The `winner` of the differences from the baseline, or else of the scores. If the models cover different
+            rows, it is of their skills on the leaderboard.
             With a family, the choice is taken to be among all of its trials.
         """
-        return Winner(self._findings.winner(self._part(metric)))
+        return Winner(self._findings.winner(self._findings.part(metric)))
 
     def record(self, family: Family) -> "Evaluation":
         """Record each difference as a trial, or each score if there is no baseline.

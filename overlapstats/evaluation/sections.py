@@ -11,7 +11,7 @@ from overlapstats.evaluation import charts, summary, verdicts
 from overlapstats.evaluation.findings import Findings
 from overlapstats.evaluation.groups import across_table
 from overlapstats.evaluation.partition import Partition
-from overlapstats.evaluation.tabulate import MAX_COLUMNS, breakdown_table, paper_table, rows_of, whole_table
+from overlapstats.evaluation.tabulate import MAX_COLUMNS, breakdown_table, paper_table, whole_table
 from overlapstats.report import charts as plots
 from overlapstats.report.html import Section, figure, versions
 from overlapstats.scoring.sensitivity import sensitivity
@@ -126,7 +126,7 @@ def _concentration(findings: Findings, best: Solution | None) -> Section:
     first, last = map(date_text, influence.overlap.times[[start[0], start[0] + window - 1]])
     main = findings.parts[0].tested
     roles = findings.parts[0].source.roles
-    shown = list(summary.best_first(rows_of(findings, findings.parts[0], main), main)["model"][:6])
+    shown = list(summary.in_order(findings, findings.parts[0], main)["model"][:6])
     by_fold = roles.fold is not None and not roles.keys.timing.folds and roles.stacking is None
     return [
         plain(
@@ -142,7 +142,7 @@ def _trials(findings: Findings) -> Section:
     parts: Section = []
     for each in findings.parts:
         for solution in each.solutions:
-            rows = summary.best_first(rows_of(findings, each, solution), solution)
+            rows = summary.in_order(findings, each, solution)
             parts += [summary.title(each, solution), summary.result_rows(rows, solution)]
     table = whole_table(findings)
     question = findings.parts[0].tested.question

@@ -66,6 +66,12 @@ class Scores:
         return self.differences or self.own
 
     @property
+    def is_even(self) -> bool:
+        """Whether all the models that have any rows have the same ones."""
+        counts = self.own.entries.n
+        return bool(((counts == self.common.entries.n) | (counts == 0)).all())
+
+    @property
     def solutions(self) -> list[Solution]:
         return [self.own] if self.differences is None else [self.own, self.differences]
 
@@ -86,7 +92,7 @@ class Source:
         self.notes = list(task.roles.notes)
         self._settings = settings
         self._frame = task.frame
-        self._scorings = {key: self._scoring(metric) for key, metric in task.metrics.items()}
+        self.scorings = {key: self._scoring(metric) for key, metric in task.metrics.items()}
         keys = task.roles.keys
         scaled = [metric for metric in task.metrics.values() if metric.reads.scale_power]
         names = {
@@ -97,7 +103,9 @@ class Source:
         scales = None
         if scaled:
             history = read_history(train, scaled[0], names, index_is_time=keys.timing.ahead is not None)
-            scales = Scales.of(history, settings.seasonality)
+            target = keys.end or keys.time
+            is_dated = target is not None and history.clock is not None and history.clock.dated
+            scales = Scales.of(history, settings.seasonality, task.frame.distinct(target)[target] if is_dated else None)
         by_row = getattr(settings.method, "of_rows", False) and keys.timing.folds is None
         facts = TableFacts(settings.omit, by_row, settings.calendar, scales)
         self.rows: Partition | OnCluster
@@ -144,7 +152,7 @@ class Source:
         columns = {name: scoring.columns.get(name, nothing) for name in roles.models}
         return replace(scoring, columns=columns, lacking=frozenset(lacking))  # type: ignore[arg-type]
 
-    def _question(self, quantity: Quantity, by_row: bool) -> Question:
+    def question(self, quantity: Quantity, by_row: bool = False) -> Question:
         roles = self.roles
         timing = roles.keys.timing
         method = self._settings.method
@@ -164,13 +172,13 @@ class Source:
         # A metric with a target, such as bias, has no better side, so its difference says nothing.
         if baseline is None or len(self.roles.models) == 1 or metric.has_target:
             return None
-        is_relative = self._settings.relative and (metric.bounds[0] >= 0 or len(self._scorings) == 1)
-        question = self._question(Quantity.of(metric, "ratio" if is_relative else "difference"), by_row)
+        is_relative = self._settings.relative and (metric.bounds[0] >= 0 or len(self.scorings) == 1)
+        question = self.question(Quantity.of(metric, "ratio" if is_relative else "difference"), by_row)
         found = Solution.of(fits_of(metric, question, sums.against(baseline), spans))
         return found.take(np.array([name != baseline for name in found.names]))
 
     def _scores(self, key: str, reduction: Reduction, spans: list[Span]) -> Scores:
-        metric = self._scorings[key].metric
+        metric = self.scorings[key].metric
         timeline = reduction.timeline
         screens = reduction.screens
         sums = reduction.sums.pop(key)
@@ -189,7 +197,7 @@ class Source:
         quantity = Quantity.of(metric)
         if quantity.given and quantity.higher_is_better is False and self.roles.baseline is not None:
             quantity = replace(quantity, null=None)  # losses are tested against their baseline, and not against zero
-        question = self._question(quantity, by_row)
+        question = self.question(quantity, by_row)
         # Each block is let go once it is used, since for one long series it is as large as the input.
         blocks = (sums.own.pop(0) for _ in range(len(sums.own)))
         own = screened(Solution.of(fits_of(metric, question, blocks, spans)))
@@ -201,6 +209,6 @@ class Source:
 
     def score(self, by: Hashable = None) -> list[Scores]:
         """Every metric's solutions, as a whole or within each group."""
-        reduction = self.rows.reduce(self._scorings, by)
+        reduction = self.rows.reduce(self.scorings, by)
         spans = reduction.timeline.spans()
-        return [self._scores(key, reduction, spans) for key in self._scorings]
+        return [self._scores(key, reduction, spans) for key in self.scorings]

@@ -1,6 +1,7 @@
 """An evaluation's data, tables and legend, for the terminal and the report alike."""
 
 import textwrap
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,11 +9,12 @@ from scipy import special
 
 from overlapstats.engine.flags import GLOSSARY
 from overlapstats.engine.solution import Solution
-from overlapstats.estimates.words import crossings, direction, interval_name, worth
+from overlapstats.estimates.words import against, crossings, direction, interval_name, worth
 from overlapstats.evaluation.findings import Findings
+from overlapstats.evaluation.ranking import Ranking
 from overlapstats.evaluation.source import Scores
 from overlapstats.evaluation.tabulate import rows_of
-from overlapstats.evaluation.verdicts import chosen, quantity, verdict, winner_text
+from overlapstats.evaluation.verdicts import best_first, chosen, quantity, verdict, winner_text
 from overlapstats.support.output import date_text, digits, listed, p_text, plain, text_table
 
 _MOST_ROWS = 10  # two tables of this many, with the verdict and the legend, fit on a screen
@@ -21,18 +23,14 @@ _WIDTH = 110
 
 def title(scores: Scores, solution: Solution) -> str:
     question = solution.question
-    against = ""
-    if question.paired:
-        against = (
-            f", each model {'over' if question.quantity.against == 'ratio' else 'minus'} {solution.entries.baseline[0]}"
-        )
-    return plain(quantity(scores) + against + direction(question))
+    compared = f", each model{against(solution)}" if question.paired else ""
+    return plain(quantity(scores) + compared + direction(question))
 
 
-def best_first(rows: pd.DataFrame, solution: Solution) -> pd.DataFrame:
-    if solution.question.quantity.has_target:
-        return rows
-    return rows.sort_values("value", ascending=solution.question.sign < 0, kind="stable")
+def in_order(findings: Findings, scores: Scores, solution: Solution) -> pd.DataFrame:
+    """A solution's rows of the table, best first."""
+    places = {name: place for place, name in enumerate(best_first(findings, scores))}
+    return rows_of(findings, scores, solution).take(np.argsort([places[name] for name in solution.names]))
 
 
 def result_rows(rows: pd.DataFrame, solution: Solution) -> list[dict[str, object]]:
@@ -103,7 +101,7 @@ def legend(table: pd.DataFrame, in_time: bool) -> list[str]:
     if "win_rate" in table:
         lines.append("wins: the share of the series, or clusters, on which the model beats the baseline")
     if table["in_confidence_set"].notna().any():
-        lines.append("best set: the models that cannot be told from the best, on the rows that all have")
+        lines.append("best set: the models that cannot be told from the best")
     flags = dict.fromkeys(flag for flags in table["flags"] for flag in flags.split(", ") if flag)
     return lines + [f"flag {flag}: {GLOSSARY[flag]}" for flag in flags]
 
@@ -120,7 +118,7 @@ def as_text(findings: Findings) -> str:
     shown = []
     for each in findings.parts:
         for solution in each.solutions:
-            rows = best_first(rows_of(findings, each, solution), solution)
+            rows = in_order(findings, each, solution)
             shown.append(rows if len(rows) <= _MOST_ROWS + 2 else rows.head(_MOST_ROWS))
             more = f"\n... and {len(rows) - _MOST_ROWS:,} more: see to_frame()" if len(shown[-1]) < len(rows) else ""
             parts.append(f"{title(each, solution)}\n{text_table(result_rows(shown[-1], solution))}{more}")
@@ -148,3 +146,43 @@ def breakdown_text(table: pd.DataFrame) -> str:
             | {"best set": inside, "flags": row["flags"]}
         )
     return text_table(rows)
+
+
+def rank_text(row: Any) -> str:
+    """A leaderboard row's range of ranks."""
+    return " to ".join(f"{each:.0f}" for each in dict.fromkeys([row.best_rank, row.worst_rank]) if each > 0)
+
+
+def leaderboard_rows(findings: Findings, scores: Scores, average: str = "arithmetic") -> list[dict[str, object]]:
+    ranking = findings.ranking(scores, average)
+    untested = ranking.skills.entries.name[~ranking.is_tested].tolist()
+    rows = []
+    for row in findings.leaderboard(scores, average).itertuples():
+        value, low, high = digits([row.value, row.low, row.high], np.fmax(row.high - row.low, abs(row.value) / 50) / 4)
+        rows.append(
+            {
+                "rank": f"{row.rank:.0f}" if row.rank > 0 else "",
+                "model": row.model,
+                "possible ranks": "untested" if row.model in untested else rank_text(row),
+                "skill": value,
+                interval_name(ranking.skills.question): low and f"[{low}, {high}]",
+                "wins": f"{row.win_rate:.0%}" if row.win_rate >= 0 else "",
+                "rows": f"{row.share:.0%}",
+            }
+        )
+    return rows
+
+
+def skill_text(ranking: Ranking) -> str:
+    """What a leaderboard's skill is."""
+    skills = ranking.skills
+    mean = "geometric mean " if ranking.average == "geometric" else ""
+    return plain(mean + quantity(ranking.scores) + against(skills) + direction(skills.question))
+
+
+def leaderboard_text(findings: Findings, metric: str | None, average: str) -> str:
+    scores = findings.part(metric)
+    heading = f"skill: {skill_text(findings.ranking(scores, average))}, with each pair on the rows that both have"
+    level = f"{100 * scores.own.question.confidence_level:g}%"
+    footer = [f"the possible ranks hold for all models at once, with {level} confidence", *_rows_and_labels(scores)]
+    return "\n".join([heading, text_table(leaderboard_rows(findings, scores, average)), _wrapped(footer)])

@@ -1,5 +1,6 @@
 """An evaluation's verdict on one metric, in a sentence."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 
 import numpy as np
@@ -16,8 +17,15 @@ from overlapstats.variance import NoAnswer
 _MOST_NAMED = 4
 
 
-def _is_uneven(scores: Scores) -> bool:
-    return scores.differences is None and scores.common is not scores.own
+def best_first(findings: Findings, scores: Scores) -> list[Hashable]:
+    """The names of all the models, in the one order that every part of a result follows."""
+    own = scores.own
+    if scores in findings.uneven:
+        return list(own.entries.name[findings.uneven[scores].order])
+    if own.question.quantity.has_target:
+        return own.names
+    sign = own.question.sign
+    return list(own.entries.name[np.lexsort((-sign * own.figures.value, -sign * scores.common.figures.value))])
 
 
 def leader(findings: Findings, scores: Scores) -> int | None:
@@ -25,12 +33,8 @@ def leader(findings: Findings, scores: Scores) -> int | None:
     solution = scores.tested
     winners = findings.decided(solution)[0]
     found = np.flatnonzero(winners if winners.any() else solution.figures.answered)
-    # Scores on different rows do not compare, so rank by the rows that all models have.
-    keys = [
-        -solution.question.sign * each.figures.value[found]
-        for each in (solution, scores.common)[: 1 + _is_uneven(scores)]
-    ]
-    return int(found[np.lexsort(keys)[0]]) if len(found) else None
+    positions = dict(zip(solution.entries.name[found], found.tolist(), strict=True))
+    return next((positions[name] for name in best_first(findings, scores) if name in positions), None)
 
 
 def _figures(findings: Findings, solution: Solution, position: int) -> str:
@@ -49,11 +53,14 @@ def _listed(solution: Solution, which: Array) -> str:
 def _on_target(findings: Findings, solution: Solution) -> str:
     """For a metric that should be at a target, as bias and coverage should."""
     above, below = findings.decided(solution)
-    count = len(solution)
+    count = int(solution.figures.answered.sum())
     target = f"{solution.question.quantity.null:g}"
     if count == 1:
-        side = "significantly above" if above[0] else "significantly below" if below[0] else "not significantly off"
-        return f"{solution.names[0]} is {side} the target of {target}, with {_figures(findings, solution, 0)}"
+        only = int(solution.figures.answered.argmax())
+        side = (
+            "significantly above" if above.any() else "significantly below" if below.any() else "not significantly off"
+        )
+        return f"{solution.names[only]} is {side} the target of {target}, with {_figures(findings, solution, only)}"
     sides = [
         f"{side} it: {_listed(solution, which)}" for side, which in (("above", above), ("below", below)) if which.any()
     ]
@@ -66,7 +73,7 @@ def _ranked(findings: Findings, scores: Scores, position: int) -> str:
     solution = scores.tested
     question = solution.question
     name = solution.names[position]
-    count = len(solution)
+    count = int(solution.figures.answered.sum())
     figures = _figures(findings, solution, position)
     best = "highest" if not question.has_direction else "best"
     if not solution.is_tested:
@@ -97,8 +104,13 @@ def _ranked(findings: Findings, scores: Scores, position: int) -> str:
 def _cautions(findings: Findings, scores: Scores) -> list[str]:
     own = scores.own
     cautions = []
-    if _is_uneven(scores):
-        cautions.append("Models cover different rows, and are ranked on those that all have.")
+    if scores in findings.uneven:
+        cautions.append("Models cover different rows, so each pair is compared on those that both have.")
+    elif not scores.is_even:
+        cautions.append("Models cover different rows.")
+    untested = ~scores.tested.figures.answered
+    if untested.any():
+        cautions.append(f"Untested: {_listed(scores.tested, untested)}.")
     leaks = np.array(["probable-leak" in flags for flags in own.entries.flags])
     if leaks.any():
         cautions.append(f"Probable leak: {_listed(own, leaks)} all but equals the outcome.")
@@ -112,8 +124,11 @@ def _cautions(findings: Findings, scores: Scores) -> list[str]:
 
 
 def quantity(scores: Scores) -> str:
-    outcome = scores.source.roles.outcome
-    return scores.own.question.quantity.name + ("" if outcome is None else f" for {outcome}")
+    roles = scores.source.roles
+    name = scores.own.question.quantity.name
+    if name == "mean":
+        name = "score" if roles.stacking is None else str(roles.stacking.value)
+    return name if roles.outcome is None else f"{name} for {roles.outcome}"
 
 
 def verdict(findings: Findings, scores: Scores) -> str:
@@ -134,7 +149,7 @@ def verdict(findings: Findings, scores: Scores) -> str:
 def chosen(findings: Findings) -> Choice | None:
     """The winner on the first metric, if there was a choice that can be allowed for, and the verdict names it."""
     scores = findings.parts[0]
-    candidates = scores.differences or scores.common
+    candidates = findings.candidates(scores)
     usable = candidates.has_series & candidates.figures.answered
     position = leader(findings, scores)
     if position is None or not candidates.question.has_direction or usable.sum() < (1 if findings.audit else 2):

@@ -15,6 +15,7 @@ from overlapstats.variance.base import independent_steps
 from overlapstats.variance.calibrated import for_fitted
 
 MAX_ENTRIES = 100
+_SHOWN_SHARE = 0.4  # four normal residuals show less of their deviation than this about once in 25 times
 _DEPENDENT = 1e-12  # a direction with less than this share of the largest variance is rounding error
 
 
@@ -36,7 +37,8 @@ class JointTest:
 
     def __repr__(self) -> str:
         values = f"{self.count} value{'s' * (self.count > 1)}"
-        return f"joint test of {values}: Wald statistic {self.statistic:.3g}, {p_text(self.pvalue)}"
+        df = f", from a covariance with {self.df:.0f} df" if math.isfinite(self.df) else ""
+        return f"joint test of {values}: Wald statistic {self.statistic:.3g}{df}, {p_text(self.pvalue)}"
 
 
 def _from_sums(method: Method, sample: Sample) -> tuple[Array, float, float]:
@@ -56,20 +58,21 @@ def _whitening(series: Array) -> Array:
     sizes, axes = np.linalg.eigh(series @ series.T / (series.shape[1] - 1))
     if sizes[0] < _DEPENDENT * sizes[-1]:
         raise ValueError(
-            "Some entries are copies or sums of the others, or too few events tell them apart, so they cannot be "
-            "tested jointly. Leave one out, or read their own p-values."
+            "Some entries are copies or sums of the others, so they cannot be tested jointly. Leave one out."
         )
     return np.asarray((axes / np.sqrt(sizes)) @ axes.T)
 
 
-def _least_pvalue(solution: Solution, effect: Array) -> float:
-    """The p-value of one regression's coefficients, if their errors were only as large as their floors."""
-    _, fit, rows = next(solution.members())
-    influence = fit.influence.take(rows)
-    if influence.correlation is None or influence.least_error is None or not influence.least_error.all():
-        return 0.0
-    scaled = effect / influence.least_error
-    return float(special.chdtrc(len(effect), scaled @ np.linalg.solve(influence.correlation, scaled)))
+def _check_shown(solution: Solution, series: Array) -> None:
+    """An entry whose floor is far above the error of its own series has no covariance with the others to show."""
+    floors = solution.gather(lambda fit: 0 if fit.influence.least_error is None else fit.influence.least_error)
+    shown = np.sqrt(np.vecdot(series, series)) / series.shape[1] * solution.figures.standard_error
+    is_hidden = shown < _SHOWN_SHARE * floors
+    if is_hidden.any():
+        raise ValueError(
+            f"Too few events fall on the steps that carry {solution.names[is_hidden.argmax()]!r} to test it jointly "
+            "with others. Read each entry's own p-value, which allows for that."
+        )
 
 
 def joint_test(solution: Solution, null: Column | float | None) -> JointTest:
@@ -90,6 +93,8 @@ def joint_test(solution: Solution, null: Column | float | None) -> JointTest:
         raise ValueError(f"A joint test needs each standard error, and {solution.names[position]!r} has none. {cause}")
     aligned = Aligned([solution])
     series = aligned.series() / error[:, None]
+    if count > 1 and hasattr(solution.question.method, "covariance"):
+        _check_shown(solution, series)
     whiten = _whitening(series)
     sample = Sample(whiten @ series, np.ones(count), aligned.overlap, aligned.weights, aligned.shares)
     method = solution.question.method
@@ -103,7 +108,7 @@ def joint_test(solution: Solution, null: Column | float | None) -> JointTest:
     else:
         covariance, df, scale = _from_sums(method, sample)
     if not np.isfinite(covariance).all() or np.linalg.eigvalsh(covariance)[0] <= 0 or df < count:
-        raise ValueError(f"This sample is too short, under this method, to test {count} entries jointly. Test fewer.")
+        raise ValueError(f"This sample is too short to test {count} entries jointly. Test fewer.")
     effect = whiten @ ((figures.value - nulls) / error)
     precision = np.linalg.inv(covariance)
     if bias.any():  # as for one entry, take the share of the bias that favours the null most
@@ -116,6 +121,4 @@ def joint_test(solution: Solution, null: Column | float | None) -> JointTest:
     else:
         hotelling = (df - count + 1) / (df * count)
         pvalue = special.fdtrc(count, df - count + 1, wald / scale**2 * hotelling)
-    if count > 1 and hasattr(method, "covariance"):
-        pvalue = max(pvalue, _least_pvalue(solution, figures.value - nulls))
     return JointTest(wald, float(pvalue), count, df)

@@ -58,9 +58,8 @@ class Form:
         chance: Turns the totals into the no-skill value, where that depends on the data.
         factors: Turns the pooled sums into a predictor and an outcome per step, whose covariance the score is.
         trials: For a rate from 0 to 1, turns the sums into the weight of its trials.
-        squares: Turns the pooled sums into each step's squares of a predictor and of an outcome, if a few steps with
+        squares: Turns the pooled sums into each step's squares of an outcome and of a predictor, if a few steps with
             large ones could carry the score.
-        is_correlation: It is a correlation, whose error for independent rows is known.
         statistic: Any function of the rows, in place of sums. It can only be bootstrapped.
     """
 
@@ -71,7 +70,6 @@ class Form:
     factors: Callable[[list[Array]], tuple[Array, Array]] | None = None
     trials: OfSums | None = None
     squares: Callable[[list[Array]], Sequence[Array]] | None = None
-    is_correlation: bool = False
     statistic: OfRows | None = None
 
 
@@ -157,6 +155,7 @@ class Metric:
             'cubed error'
         """
         title = name or _name(loss, "loss")
+        outputs = [outputs] if isinstance(outputs, str) else outputs
         sums = partial(_losses, loss, title)
         return cls(title, sums, higher_is_better=higher_is_better, no_skill=no_skill, reads=Reads(names=tuple(outputs)))
 
@@ -222,11 +221,12 @@ def _rebuilt(fields: dict[str, object]) -> Metric:
 
 def _losses(loss: OfRows, name: str, rows: Batch) -> list[Array]:
     losses = floats(name, [loss(rows.y[0].copy(), each.copy()) for each in rows.prediction])
-    if losses.shape != rows.prediction.shape[:2] or not np.isfinite(losses).all():
+    if losses.shape != rows.prediction.shape[:2]:
         raise ValueError(
-            f"metric {name} must return one finite number per row; got shape {losses.shape[1:]} with "
-            f"{np.sum(~np.isfinite(losses))} not finite. A single number needs method=BlockBootstrap()."
+            f"metric {name} must return one finite number per row; got shape {losses.shape[1:]}. "
+            "A single number needs method=BlockBootstrap()."
         )
+    rows.check(np.isfinite(losses), losses, f"metric {name} must return one finite number per row")
     return rows.average(losses)
 
 

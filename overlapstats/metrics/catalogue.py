@@ -47,18 +47,19 @@ _skill = partial(Metric, higher_is_better=True, no_skill=0.0)
 _correlation = partial(_skill, bounds=(-1, 1))
 
 
-def _twice(trials: OfSums, sums: list[Array]) -> list[Array]:
-    return [trials(sums)] * 2
+def _alone(trials: OfSums, sums: list[Array]) -> list[Array]:
+    return [trials(sums)]
 
 
 def _of_counts(name: str, value: OfSums, trials: OfSums, fitted: int) -> Metric:
-    return _share(name, classes.counts, value, form=Form(fitted=fitted, trials=trials, squares=partial(_twice, trials)))
+    return _share(name, classes.counts, value, form=Form(fitted=fitted, trials=trials, squares=partial(_alone, trials)))
 
 
 def with_predicted_classes(metric: Metric, n_actual: int, others: Array) -> Metric:
     """A metric of counts, for models that also predict `others`, which never occur."""
     value = partial(classes.with_others, metric.value, n_actual)
-    return replace(metric, sums=partial(classes.counts, others=others), value=value)
+    form = replace(metric.form, squares=partial(classes.trials_and_others, metric.form.trials, n_actual))
+    return replace(metric, sums=partial(classes.counts, others=others), value=value, form=form)
 
 
 def _central(per_cent: float) -> tuple[float, float]:
@@ -96,7 +97,7 @@ _FAMILIES: dict[str, tuple[Callable[[float], Metric], float]] = {
     "spread": (_spread, 5),
 }
 
-MEAN = Metric("mean", _values, higher_is_better=None, no_skill=0.0, key="mean", reads=Reads("scores"))
+MEAN = Metric("mean", _values, higher_is_better=None, no_skill=0.0, key="mean", reads=Reads("scores", in_pieces=True))
 
 METRICS = {
     "mse": _loss("MSE", losses.squared_error, reads=_SQUARED_ERRORS),
@@ -140,19 +141,13 @@ METRICS = {
         "Pearson correlation",
         moments.co_moments,
         moments.correlation,
-        form=Form(
-            moments.pool_co_moments,
-            fitted=2,
-            factors=moments.standardised_means,
-            squares=moments.squares,
-            is_correlation=True,
-        ),
+        form=Form(moments.pool_co_moments, fitted=2, factors=moments.standardised_means, squares=moments.squares),
     ),
     "spearman": _correlation(
         "Spearman correlation",
         ranks.spearman,
         unit="sample",
-        form=replace(_OF_RANKS, factors=ranks.mean_ranks, is_correlation=True),
+        form=replace(_OF_RANKS, factors=ranks.mean_ranks),
     ),
     "ic": _correlation("IC", moments.ic, unit="step", reads=_BY_ROW),
     "rank_ic": _correlation("rank IC", ranks.rank_ic, unit="step", reads=_BY_ROW),

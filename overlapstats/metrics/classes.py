@@ -122,3 +122,9 @@ def with_others(rate: OfSums, n_actual: int, totals: list[Array]) -> Array:
     if n_actual > 2:
         return np.asarray(over_classes)
     return np.where(n_others > 0, over_classes, rate([totals[0], *totals[end - 3 : end]]))
+
+
+def trials_and_others(trials: OfSums | None, n_actual: int, sums: list[Array]) -> list[Array]:
+    """The rows of each such class carry a comparison too, since the class would not count without them."""
+    assert trials is not None
+    return [trials(sums), *sums[2 + 3 * n_actual :: 3]]

@@ -54,7 +54,9 @@ def standardised_means(terms: list[Array]) -> tuple[Array, Array]:
 
 
 def squares(terms: list[Array]) -> list[Array]:
-    return terms[3:5]
+    """Of the standardised outcomes and predictions."""
+    mass = terms[0].sum(axis=1, keepdims=True)
+    return [each / each.sum(axis=1, keepdims=True) * mass for each in terms[3:5]]
 
 
 def ic(rows: Batch) -> list[Array]:

@@ -73,16 +73,19 @@ def _against_the_rest(
             f"{name} needs y to hold two classes, or a probability for each class; got {len(classes):,} values. "
             "For a continuous outcome use spearman."
         )
-    scores, ranks = np.zeros((2, *rows.prediction.shape[:2]))
-    surprise = np.zeros(rows.y.shape)
+    scores, ranks, rank_squares = np.zeros((3, *rows.prediction.shape[:2]))
+    outcome, outcome_squares = np.zeros((2, *rows.y.shape))
     for k, each in enumerate(classes):
-        for forecast, out, rank in zip(forecasts, scores, ranks, strict=True):
-            found, rank[:] = of_class(_Ranking(forecast[:, k]), y == each, share)
-            out += found / len(classes)
+        for model, forecast in enumerate(forecasts):
+            found, ranks[model] = of_class(_Ranking(forecast[:, k]), y == each, share)
+            scores[model] += found / len(classes)
         rate = share @ (y == each)
-        surprise += (((y == each) - rate) / (rate * (1 - rate))) ** 2
-    outcome = (rows.y == classes[-1]) * (len(classes) == 1) / rate / (1 - rate)
-    return [*rows.average(scores), rows.total(ranks), rows.total(outcome), rows.total(surprise), rows.mass]
+        outcome[0] = ((y == each) - rate) / (rate * (1 - rate))
+        outcome_squares += (outcome / len(classes)) ** 2
+        rank_squares += (ranks - 0.5) ** 2 / len(classes)
+    if len(classes) > 1:  # no one pair of factors stands for their mean
+        outcome[:] = 0
+    return [*rows.average(scores), *map(rows.total, (ranks, outcome, outcome_squares, rank_squares))]
 
 
 def auc(rows: Batch) -> list[Array]:

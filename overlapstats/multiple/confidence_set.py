@@ -65,10 +65,11 @@ class ConfidenceSet:
             }
             for row in self.to_frame().head(20).itertuples()
         ]
+        more = f"\n... and {len(self.names) - len(rows):,} more: see to_frame()" if len(rows) < len(self.names) else ""
         return (
             f"{100 * self.confidence_level:g}% confidence set: {len(self.included):,} of {len(self.names):,} models "
             f"cannot be told from the best ({'higher' if self.higher_is_better else 'lower'} is better)\n"
-            f"{text_table(rows)}"
+            f"{text_table(rows)}{more}"
         )
 
 

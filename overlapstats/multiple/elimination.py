@@ -4,20 +4,14 @@ Models are taken from the best score down. One leaves when a rival that is still
 is then compared with null draws of the largest statistic among the pairs that are left.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
-from overlapstats.engine.entries import Entries
-from overlapstats.engine.fit import CONSTANT, solve
-from overlapstats.engine.influence import Influence
-from overlapstats.engine.question import Quantity
 from overlapstats.engine.solution import Solution
 from overlapstats.joint.align import Aligned
 from overlapstats.joint.rotation import Noise, cosine_of, random_turns
+from overlapstats.multiple.ranks import ROUNDING, pair_pvalues
 from overlapstats.support.inputs import Array, Seed
 
-_ROUNDING = 1e-13  # models that differ by less than this share of their size are copies
 _NO_RIVAL = -1
 
 
@@ -52,35 +46,13 @@ def elimination_levels(means: Array, inverse: Array, spared: int | None = None) 
     return levels, rivals
 
 
-def _pair_pvalues(found: Solution, aligned: Aligned, models: Array, rivals: Array) -> Array:
-    """The two-sided p-value that the solution's own method gives each model's difference from its rival."""
-    quantity = Quantity("difference", fitted=found.question.quantity.fitted)
-    question = replace(found.question, quantity=quantity, alternative="two-sided")
-    value = found.figures.value
-    weights = aligned.weights
-    shares = aligned.shares
-    pvalues = np.ones(len(models))
-    for batch in aligned.batches(len(models)):
-        first = models[batch]
-        second = rivals[batch]
-        gaps = value[first] - value[second]
-        series = aligned.series(first) - aligned.series(second)
-        rounding = _ROUNDING * (np.abs(value[first]) + np.abs(value[second]))
-        pairs = Influence(question, Entries.of(first.tolist()), gaps, series, aligned.overlap, rounding, weights)
-        pairs = replace(pairs, shares=shares)
-        figures = solve(pairs).figures
-        is_always_worse = figures.refused_as(CONSTANT.flag) & (np.abs(gaps) > rounding)
-        pvalues[batch] = np.where(is_always_worse, 0, np.nan_to_num(figures.pvalue, nan=1))
-    return pvalues
-
-
 def _own_pvalues(found: Solution, aligned: Aligned, rivals: Array, leader: int) -> Array:
     """Each model's p-value against its rival, or against the leader if that says more."""
     pvalues = np.ones(len(rivals))
     beaten = np.flatnonzero(rivals != _NO_RIVAL)
-    pvalues[beaten] = _pair_pvalues(found, aligned, beaten, np.full(len(beaten), leader))
+    pvalues[beaten] = pair_pvalues(found, aligned, beaten, np.full(len(beaten), leader))
     by_others = beaten[rivals[beaten] != leader]
-    for model, pvalue in zip(by_others, _pair_pvalues(found, aligned, by_others, rivals[by_others]), strict=True):
+    for model, pvalue in zip(by_others, pair_pvalues(found, aligned, by_others, rivals[by_others]), strict=True):
         if pvalue <= pvalues[rivals[model]]:  # otherwise that rival has left by then
             pvalues[model] = min(pvalues[model], pvalue)
     return pvalues
@@ -110,9 +82,9 @@ def _centred_rows(found: Solution, noise: Noise) -> Array:
     """Each model's mean and terms less the first one's. What all share would only cost precision."""
     value = found.figures.value
     means = value - value[0]
-    means[np.abs(means) <= _ROUNDING * abs(value[0])] = 0
+    means[np.abs(means) <= ROUNDING * abs(value[0])] = 0
     terms = noise.terms - noise.terms[0]
-    terms[np.abs(terms).max(axis=1) <= _ROUNDING * np.abs(noise.terms[0]).max()] = 0
+    terms[np.abs(terms).max(axis=1) <= ROUNDING * np.abs(noise.terms[0]).max()] = 0
     unit = -found.question.sign * (max(np.abs(terms).max(), np.abs(means).max()) or 1)
     return np.asarray(np.c_[means / unit, noise.axes(terms / unit, means / unit)])
 

@@ -68,11 +68,12 @@ class StepDown:
                     "adjusted p": adjusted,
                 }
             )
+        more = f"\n... and {len(self.names) - len(rows):,} more: see to_frame()" if len(rows) < len(self.names) else ""
         rival = "the baseline" if self._question.paired else "no skill"
         return (
             f"{self.rejected.sum():,} of {self.n_trials:,} trials beat {rival} at a family-wise error of "
             f"{1 - self.confidence_level:.3g} (one-sided step-down; that any does: {p_text(self.pvalue)})\n"
-            f"{text_table(rows)}\n{'higher' if self._question.sign > 0 else 'lower'} is better; "
+            f"{text_table(rows)}{more}\n{'higher' if self._question.sign > 0 else 'lower'} is better; "
             "the limits hold for all trials at once"
         )
 

@@ -25,7 +25,7 @@ from overlapstats.rows.outputs import (
 from overlapstats.rows.rows import Rows, in_time_order, labels_for, read_arguments
 from overlapstats.rows.scales import Scales, left_out
 from overlapstats.rows.wide import Arguments
-from overlapstats.support.inputs import Array, Column, Table, index_of
+from overlapstats.support.inputs import Array, Column, Table, distinct, index_of
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,8 @@ def prepare_forecasts(
     notes: tuple[str, ...] = ()
     if metric.reads.scale_power:
         keys = (labels.entities, labels.start, labels.clock) if isinstance(labels, Labels) else (None, None, None)
-        scales = Scales.of(read_history(train, metric), seasonality)
+        scored = labels.clock.show(distinct(labels.start)[0]) if isinstance(labels, Labels) else None
+        scales = Scales.of(read_history(train, metric), seasonality, scored)
         scale, unscaled = scales.at(columns["y"].n_rows, metric.reads.scale_power, *keys)
         notes = left_out(unscaled, may_omit=arguments.omit and not np.isnan(scale).all())
         columns["scale"] = Columns("scale", scale[None], ["scale"], True)

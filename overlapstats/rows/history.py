@@ -1,16 +1,21 @@
 """The history of some series, checked and sorted, with the steps between its rows."""
 
+import calendar
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from overlapstats.labels.clock import UNKNOWN, Clock, UnreadableTimes, read_times
+from overlapstats.labels.clock import DAY, UNKNOWN, Clock, UnreadableTimes, read_times
 from overlapstats.labels.indexes import dates_of
 from overlapstats.metrics import Metric
 from overlapstats.support.frames import Frame, is_frame
 from overlapstats.support.inputs import Array, Column, Table, distinct, floats, index_of
+
+_STRAY = 0.1  # a weekday with under this share of the commonest one's dates is no usual day
+_UNDER_A_WEEK = 4 * DAY
+_FEWEST_ADJACENT = 0.05  # with fewer rows one step apart the times are events, and only their order counts
 
 Names = Mapping[str, list[Hashable]]
 Entities = tuple[Array, pd.Index]
@@ -32,41 +37,59 @@ class History:
     ticks: Array | None
     clock: Clock | None
 
-    def gaps(self) -> Array | None:
-        """The steps from each row to the next, or None if no series misses any. Between series it is meaningless."""
-        if self.ticks is None or self.clock is None:
-            return None
-        times, rank = distinct(self.ticks)
-        gaps = np.diff(_positions(times, self.clock)[rank], append=0)
-        last = np.r_[self.first[1:], len(gaps)] - 1
-        gaps[last] = 0
-        if gaps.max() <= 1:
-            return None
-        units = np.maximum(np.gcd.reduceat(gaps, self.first), 1)
-        gaps //= units[self.series]
-        is_irregular = np.count_nonzero(gaps > 1) > np.count_nonzero(gaps == 1)  # as events are: only order counts
-        return None if is_irregular or gaps.max() <= 1 else gaps
+
+def _weekdays(own: pd.DatetimeIndex, scored: pd.DatetimeIndex, lag: int) -> list[bool]:
+    """The weekdays that are steps: those on which the history or the scored outcomes have a row."""
+    counts = np.bincount(own.day_of_week, minlength=7)
+    is_usual = counts > _STRAY * counts.max()
+    is_step = (counts > 0) | np.isin(np.arange(7), scored.day_of_week)
+    if 1 < lag == is_usual.sum() < is_step.sum():
+        stray = calendar.day_name[int((is_step & ~is_usual).argmax())]
+        raise ValueError(
+            f"seasonality={lag} is a week of train's usual days, but a few rows are on a {stray}. "
+            f"Drop those rows, or count that day too, with seasonality={is_step.sum()}."
+        )
+    return list(is_step)
 
 
-def _readings(times: Array, clock: Clock) -> Iterator[Array]:
-    """Sorted dates as counts of months, of the weekdays that occur, and of the times of day that occur on those."""
-    local = clock.show(times).tz_localize(None)
+def _calendars(times: Array, clock: Clock, scored: Array, lag: int) -> Iterator[Array]:
+    """Sorted dates as counts of months, of weekdays, and of the times of day that occur on those."""
+    local, scored_local = (clock.show(each).tz_localize(None) for each in (times, scored))
     yield np.asarray(12 * local.year + local.month, np.int64)
     days = local.to_numpy().astype("M8[D]")
-    day = np.busday_count(days[0], days, weekmask=np.isin(np.arange(7), local.day_of_week).tolist())
+    is_daily = np.median(np.diff(times)) < _UNDER_A_WEEK
+    day = np.busday_count(days[0], days, weekmask=_weekdays(local, scored_local, lag if is_daily else 1))
     yield day
     times_of_day, slot = np.unique(local.to_numpy() - days, return_inverse=True)
     yield day * len(times_of_day) + slot
 
 
-def _positions(times: Array, clock: Clock) -> Array:
+def _positions(times: Array, clock: Clock, scored: Array, lag: int) -> Array:
     """Distinct, sorted times on the calendar that leaves the fewest steps empty."""
     if len(times) < 2:
         return np.zeros(len(times), np.int64)
-    readings = [times, *_readings(times, clock)] if clock.dated else [times]
+    readings = [times, *_calendars(times, clock, scored, lag)] if clock.dated else [times]
     rising = (each - each[0] for each in readings if (np.diff(each) > 0).all())
     counted: list[Array] = [each // np.gcd.reduce(each) for each in rising]
     return min(counted, key=lambda positions: int(positions[-1]))
+
+
+def gaps_in(history: History, scored: Column | None, lag: int) -> Array | None:
+    """The steps from each row to the next, and 0 after a series' last. None if each row is the step after the last.
+
+    `scored` are the times of the outcomes that are scored.
+    """
+    if history.ticks is None or history.clock is None:
+        return None
+    times, rank = distinct(history.ticks)
+    others = times[:0] if scored is None else read_times("time", scored)[0]
+    gaps = np.diff(_positions(times, history.clock, others[others != UNKNOWN], lag)[rank], append=0)
+    gaps[np.r_[history.first[1:], len(gaps)] - 1] = 0
+    if gaps.max() <= 1:
+        return None
+    gaps //= np.maximum(np.gcd.reduceat(gaps, history.first), 1)[history.series]
+    has_no_calendar = np.count_nonzero(gaps == 1) < _FEWEST_ADJACENT * np.count_nonzero(gaps)
+    return None if has_no_calendar or gaps.max() <= 1 else gaps
 
 
 def _could_be_times(frame: Frame, name: Hashable) -> bool:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from overlapstats.labels.clock import Clock
-from overlapstats.rows.history import Entities, History
-from overlapstats.support.inputs import Array, distinct, whole
+from overlapstats.rows.history import Entities, History, gaps_in
+from overlapstats.support.inputs import Array, Column, distinct, whole
 from overlapstats.support.output import listed
 
 _ROUNDING = 1e-12  # a change below this share of the value is none
@@ -25,13 +25,13 @@ def left_out(unscaled: list[Hashable], may_omit: bool) -> tuple[str, ...]:
             f"In train, the history of {names} {cause}. Check the names and times, or use mae or wape. "
             "Beside series that have a scale, nan_policy='omit' leaves such rows out."
         )
-    return (f"left out where their history {cause}: {len(unscaled):,} series ({names})",)
+    return (f"rows of {len(unscaled):,} series ({names}) are left out, where their history so far {cause}",)
 
 
-def _a_season_earlier(history: History, lag: int) -> Array:
+def _a_season_earlier(history: History, scored: Column | None, lag: int) -> Array:
     """Each row's outcome `lag` steps before, or NaN if its series has no such row."""
     earlier = np.full(len(history.y), np.nan)
-    gaps = history.gaps()
+    gaps = gaps_in(history, scored, lag)
     if gaps is None:
         earlier[lag:] = np.where(history.series[lag:] == history.series[:-lag], history.y[:-lag], np.nan)
         return earlier
@@ -51,8 +51,9 @@ class Scales:
     known: Array
 
     @classmethod
-    def of(cls, history: History, seasonality: int) -> "Scales":
-        errors = np.abs(history.y - _a_season_earlier(history, whole("seasonality", seasonality)))
+    def of(cls, history: History, seasonality: int, scored: Column | None) -> "Scales":
+        """`scored` are the times of the scored outcomes, which may show steps that the history lacks."""
+        errors = np.abs(history.y - _a_season_earlier(history, scored, whole("seasonality", seasonality)))
         known = ~np.isnan(errors)
         return cls(history, np.where(errors > _ROUNDING * np.abs(history.y), errors, 0), known)
 

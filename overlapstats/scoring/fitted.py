@@ -20,6 +20,7 @@ from overlapstats.variance import Method
 
 _MODELS = ("OLS", "WLS", "GLM", "Logit", "Probit", "Poisson")
 _CONVERGED = 0.01  # one more step of the fit may move a coefficient by this share of its error
+_LEAST_WEIGHT = 1e-12  # of the mean, for a row whose fitted probability rounds to 0 or 1
 _REMEDY = "Fit it with .fit() alone, until it converges; or score its predictions with score()."
 
 
@@ -28,7 +29,7 @@ def _check_kind(fit: Any) -> None:
 
     model = getattr(fit, "model", None)
     if type(model) not in [getattr(sm, name) for name in _MODELS]:
-        got = type(fit if model is None else model).__name__
+        got = f"a {type(fit).__name__} that is no fit" if model is None else type(model).__name__
         raise ValueError(f"fit must be a fitted {', '.join(_MODELS)} of statsmodels; got {got}.")
     is_penalised = type(fit).__name__.startswith(("Regularized", "L1")) or getattr(fit, "regularized", False)
     if is_penalised or hasattr(fit, "constraints"):
@@ -48,8 +49,8 @@ def _working(model: Any, params: Array) -> tuple[Array, Array]:
     else:
         scores = model.score_factor(params)
         weights = -model.hessian_factor(params)
-    residuals = np.divide(scores, weights, out=np.zeros(len(scores)), where=weights > 0)
-    return model.exog @ params + residuals, weights
+    weights = np.maximum(weights, _LEAST_WEIGHT * weights.mean())
+    return model.exog @ params + scores / weights, weights
 
 
 def _with_dropped_rows(table: Array, data: Any, labels: Labels | None) -> tuple[Array, pd.Index | None]:
@@ -64,7 +65,11 @@ def _with_dropped_rows(table: Array, data: Any, labels: Labels | None) -> tuple[
         return (whole, None) if is_by_position else (table, index)
     if dates_of(index) is None:
         return whole, None
-    if index.nlevels > 1 or not (index.is_unique and index.is_monotonic_increasing):  # other series have those dates
+    source = getattr(data, "frame", None)  # a formula's table
+    if isinstance(source, pd.DataFrame) and len(source) == whole.shape[1]:
+        return whole, source.index
+    is_sorted = index.is_monotonic_increasing or index.is_monotonic_decreasing
+    if index.nlevels > 1 or not (index.is_unique and is_sorted):  # other series probably have those dates
         return table, index
     # The dropped dates are lost, and any between their neighbours count the same steps.
     ticks, clock = read_times("The fit's index", index)
@@ -80,8 +85,7 @@ def _in_models_order(rows: CompleteRows, names: list[Any], constant: int | None)
     X = rows.values["prediction"]
     others = replace(rows, values=rows.values | {"prediction": np.delete(X, constant, axis=0)})
     found = pooled(others, names[:constant] + names[constant + 1 :], intercept=True)
-    assert found.bias is not None and found.least_error is not None
-    assert found.shares is not None and found.correlation is not None
+    assert found.bias is not None and found.least_error is not None and found.shares is not None
     order = np.insert(np.arange(1, len(X)), constant, 0)
     unit = np.where(order == 0, 1 / X[constant, 0], 1)[:, None]
     return Coefficients(
@@ -92,7 +96,6 @@ def _in_models_order(rows: CompleteRows, names: list[Any], constant: int | None)
         bias=found.bias[order] * unit,
         least_error=found.least_error[order] * np.abs(unit),
         shares=found.shares[order],
-        correlation=found.correlation[order][:, order] * np.sign(unit) * np.sign(unit.T),
     )
 
 
@@ -116,7 +119,8 @@ def from_statsmodels(
     """The coefficients of a fitted statsmodels model, with the errors that `regress` gives.
 
     At its maximum, each of these models is a weighted least-squares fit of a working outcome, and is treated as that.
-    Rows that statsmodels dropped are counted, and their gaps keep their place in time.
+    Rows that statsmodels dropped are counted, and their gaps keep their place in time. If it dropped whole dates
+    of a panel or of unsorted rows, only `labels` or a formula's table can show where.
 
     Args:
         fit: A fitted OLS, WLS, GLM, Logit, Probit or Poisson, with no penalty or constraint.

@@ -37,7 +37,6 @@ class Coefficients:
     bias: Array | None = None
     least_error: Array | None = None
     shares: Array | None = None
-    correlation: Array | None = None
 
 
 def checked_inverse(gram: Array, names: list[Hashable], intercept: bool) -> Array:
@@ -61,12 +60,6 @@ def _centred(values: Array, centre: Array) -> Array:
     deviations = values - centre[:, None]
     deviations[np.vecdot(deviations, deviations) <= values.shape[1] * (1e-13 * centre) ** 2] = 0
     return np.asarray(deviations)
-
-
-def _with_intercept(inverse: Array, centre: Array, total_weight: float) -> Array:
-    """From the inverse of centred regressors' products, that of a constant and the raw regressors."""
-    moved = -inverse @ centre
-    return np.block([[1 / total_weight - centre @ moved, moved], [moved[:, None], inverse]])
 
 
 def _bias(reach: Array, residuals: Array, mass: Array, rows: CompleteRows) -> Array:
@@ -94,19 +87,21 @@ def pooled(rows: CompleteRows, names: list[Hashable], intercept: bool) -> Coeffi
     value = reach @ Y.T
     value += reach @ (Y - value.T @ X).T  # one refinement recovers what the normal equations lose
     residuals = Y - value.T @ X
+    unit_variances = np.diag(inverse)
     if intercept:
         reach = np.vstack([(1 if w is None else w) / mass.sum() - centre @ reach, reach])
         value = np.vstack([level - centre @ value, value])
-        inverse = _with_intercept(inverse, centre, mass.sum())
-    size = np.sqrt(np.diag(inverse))[:, None]
+        unit_variances = np.r_[1 / mass.sum() + centre @ inverse @ centre, unit_variances]
+    size = np.sqrt(unit_variances)[:, None]
     noise = _ROUNDING * size * np.sqrt(np.vecdot(Y, Y if w is None else Y * w))
     if intercept:
         noise[0] += _ROUNDING * np.abs(level)
     weighted_residuals = residuals if w is None else residuals * w
-    squares = steps.sum(weighted_residuals * residuals)
-    plain_error = size * np.sqrt(squares.sum(axis=1) / max(steps.n_rows - len(reach), 1))
+    squares = steps.sum(weighted_residuals**2)  # a row of tiny weight may have a huge residual, as in a logit
+    plain_error = size * np.sqrt(squares.sum(axis=1) / mass.sum())
     shares = relative(steps.sizes * steps.sum((reach / size) ** 2))
-    fits_a_constant = intercept or np.allclose(reach.sum(axis=1) @ X, 1)
+    fitted_ones = None if intercept else reach.sum(axis=1) @ X  # dummies for every group span a constant too
+    fits_a_constant = fitted_ones is None or np.allclose(fitted_ones, 1)
     return Coefficients(
         value=value,
         series=steps.sum((steps.n * reach)[:, None] * residuals),
@@ -115,7 +110,6 @@ def pooled(rows: CompleteRows, names: list[Hashable], intercept: bool) -> Coeffi
         bias=_bias(reach, weighted_residuals, mass, rows) if fits_a_constant else None,
         least_error=least_error(plain_error, shares[:, None], relative(squares), rows.overlap),
         shares=shares,
-        correlation=inverse / size / size.T,
     )
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from overlapstats.engine.entries import Entries, objects
 from overlapstats.engine.fit import Fit, solve
 from overlapstats.engine.influence import Influence, relative_weights
-from overlapstats.engine.question import Quantity, Question, Sampling
+from overlapstats.engine.question import BY_OUTCOME, Quantity, Question, Sampling
 from overlapstats.engine.solution import Solution
 from overlapstats.estimates.estimate import Estimate
 from overlapstats.labels import Labels
@@ -66,7 +66,6 @@ class Regression:
             bias=None if found.bias is None else found.bias[cells],
             shares=None if found.shares is None else np.atleast_2d(found.shares[coefficients]),
             least_error=None if found.least_error is None else found.least_error[cells],
-            correlation=found.correlation if isinstance(coefficients, slice) else None,
         )
         return solve(influence)
 
@@ -98,6 +97,8 @@ def _fama_macbeth(question: Question, rows: CompleteRows, names: list[Hashable],
 def _regression(question: Question, rows: Rows, intercept: bool, per_date: bool) -> Regression:
     names = rows.columns["prediction"].names
     question, complete = complete_rows(question, rows)
+    if complete.steps.n_rows < len(names) + intercept:
+        raise NoRows(f"{len(names) + intercept} coefficients need as many rows; {complete.steps.n_rows} are complete.")
     if per_date:
         return _fama_macbeth(question, complete, names, intercept)
     return Regression(question, pooled(complete, names, intercept), complete.overlap, complete.steps.n_rows)
@@ -117,7 +118,9 @@ def _of_outcomes(
     outcomes = rows.columns["y"]
     values, known = rows.read("y", slice(0, None), slice(0, None))
     groups: list[Array] = [np.arange(len(values))] if known is None else alike(np.packbits(known, axis=1))
-    for group in np.arange(len(values))[:, None] if per_date else groups:
+    if per_date:
+        groups = [np.array([each]) for each in range(len(values))]
+    for group in groups:
         own = [outcomes.names[each] for each in group]
         data = values if len(group) == len(values) else values[group]
         columns = rows.columns | {"y": replace(outcomes, data=data, names=own, order=None)}
@@ -135,14 +138,19 @@ def _of_outcomes(
 
 def _is_panel(y: object, X: object) -> bool:
     """Whether y is a frame of dates by assets, which shows in regressors that have its columns."""
-    tables = X.values() if isinstance(X, Mapping) else [X]
-    frames = [each for each in tables if isinstance(each, pd.DataFrame)]
-    if not isinstance(y, pd.DataFrame) or not any(each.columns.isin(y.columns).any() for each in frames):
+    if not isinstance(y, pd.DataFrame) or y.shape[1] == 1:
         return False
-    if isinstance(X, pd.DataFrame) and isinstance(X.columns, pd.RangeIndex) and X.shape[1] != y.shape[1] > 1:
+    if isinstance(X, Mapping):
+        return any(isinstance(each, pd.DataFrame) for each in X.values())
+    shared = list(y.columns.intersection(X.columns)) if isinstance(X, pd.DataFrame) else []
+    if not shared:
+        return False
+    assert isinstance(X, pd.DataFrame)
+    is_unnamed = isinstance(X.columns, pd.RangeIndex) and X.shape[1] != y.shape[1]
+    if is_unnamed or 2 * len(shared) <= max(y.shape[1], X.shape[1]):
         raise ValueError(
-            f"y has {y.shape[1]} columns and X has {X.shape[1]} unnamed ones, so they may be outcomes and regressors, "
-            "or assets. Name X's columns: after y's, if they are assets."
+            f"y and X share only some columns ({listed(shared, 6)}). If they are outcomes and regressors, give them "
+            "distinct names. If they are assets, pass X as {name: frame}."
         )
     return True
 
@@ -218,6 +226,6 @@ def regress(
     if len(outcomes.names) == 1:
         found = _regression(question, rows, intercept, per_date).solution(names, rows.steps.n_rows)
     else:
-        question = replace(question, quantity=replace(quantity, entry="outcome, coefficient"))
+        question = replace(question, quantity=replace(quantity, entry=BY_OUTCOME))
         found = Solution.of(list(_of_outcomes(question, rows, names, intercept, per_date)))
     return Estimate(found.require_answer())

@@ -193,8 +193,9 @@ class Calibrated:
         most = min(round(overlap.n / overlap.horizon), overlap.n - 1)
         count = min(term_count(overlap) + len(sample.influence) - 1, most)
         terms = cosine_terms(sample.influence, overlap, count)
-        factor, df = _for_weights(sample, np.ones(1), count)
-        return terms @ terms.T * (factor[0] ** 2 / count / overlap.n), float(df[0])
+        further = min(len(sample.influence), count) - 1
+        factor, df = _for_weights(sample, np.ones(1), count - further)
+        return terms @ terms.T * (factor[0] ** 2 / count / overlap.n), float(df[0]) + further
 
 
 @dataclass(frozen=True)

@@ -56,6 +56,7 @@ def test_plots_take_and_return_axes(found, panel):
     limits = {f"good-{side}-80": panel.good + shift for side, shift in (("lo", -2), ("hi", 2))}
     backtest = ovs.evaluate(panel.assign(**limits), end="end", entity="asset", models="good", metrics="coverage:80")
     subjects |= {"coverage": backtest, "horizons": backtest, "monitor": ovs.monitor(next(iter(estimate)))}
+    subjects["leaderboard"] = found
     axes = {name: Figure().subplots() for name in ovs.plots.__all__}
     for name, ax in axes.items():
         assert getattr(ovs.plots, name)(subjects[name], ax) is ax

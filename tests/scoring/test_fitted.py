@@ -84,3 +84,13 @@ def test_a_fit_that_stopped_early_is_refused(rng):
         fit = sm.Logit(1.0 * (3 * X[:, 1] + rng.normal(size=300) > 0), X).fit(maxiter=1, disp=0)
     with pytest.raises(ValueError, match="converged"):
         ovs.from_statsmodels(fit, horizon=1)
+
+
+@pytest.mark.parametrize("outlier", [4, 15])
+def test_one_surprise_does_not_swamp_a_logit(rng, outlier):
+    x = np.r_[outlier, 14, rng.normal(size=600)]
+    model = sm.Logit(np.r_[0, 1, 3 * x[2:] + rng.logistic(size=600) > 0], sm.add_constant(x))
+    found = ovs.from_statsmodels(model.fit(disp=0), horizon=1, method=ovs.NeweyWest(lags=0))
+    assert found.standard_error == pytest.approx(model.fit(cov_type="HC0", disp=0).bse, rel=1e-4)
+    default = ovs.from_statsmodels(model.fit(disp=0), horizon=1)
+    assert default.standard_error[0] < 1.5 * found.standard_error[0] and not default.omitted.any()

@@ -53,3 +53,5 @@ def test_the_joint_test_of_alphas_holds_its_level(rng):
 def test_unnamed_tables_of_different_widths_are_refused(funds):
     with pytest.raises(ValueError, match="assets"):
         ovs.regress(*(pd.DataFrame(each.to_numpy(), DAYS) for each in funds), horizon=1)
+    with pytest.raises(ValueError, match="market"):
+        ovs.regress(funds[0].join(funds[1]["market"]), funds[1], horizon=1)

@@ -106,3 +106,16 @@ def test_scaled_wis_and_percent_bias(rng):
     assert found.value == pytest.approx((train - y).sum() / y.sum())
     linear = ovs.mean((train - y - found.value * y) / y.mean(), horizon=1)
     assert found.standard_error == pytest.approx(linear.standard_error)
+
+
+@pytest.mark.parametrize("is_kept", [lambda days: days.day_of_week < 6, lambda days: (days.day**2 % 7) < 2])
+def test_a_sparse_history_is_still_matched_by_time(weekly, is_kept):
+    train, cv = weekly
+    kept = np.asarray(is_kept(pd.DatetimeIndex(train["ds"])))
+    assert mase(train[kept], cv)["value"] == pytest.approx(mase(train.assign(y=train["y"].where(kept)), cv)["value"])
+
+
+def test_a_stray_saturday_is_refused_for_a_week_of_five_days(weekly):
+    train, cv = (each[(each["ds"].dt.day_of_week < 5) | (each["ds"] == DAYS[5])] for each in weekly)
+    with pytest.raises(ValueError, match="Saturday"):
+        ovs.evaluate(cv, metrics="mase", train=train, seasonality=5)

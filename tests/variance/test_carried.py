@@ -1,5 +1,7 @@
 """Estimates that a few steps carry."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -69,3 +71,44 @@ def test_a_small_group_without_a_miss_is_no_finding(rng):
     is_right = (rng.random(1000) < 0.9) | (np.arange(1000) >= 990)
     table = {"date": range(1000), "y": y, "m": np.where(is_right, y, 1 - y), "late": np.arange(1000) >= 990}
     assert ovs.evaluate(table, horizon=1, models="m", metrics="accuracy").contrast("late")["pvalue"].item() > 0.2
+
+
+def rare(rng, events=8):
+    return 1.0 * (rng.random(1000) < 0.05), 1.0 * (rng.permutation(1000) < events)
+
+
+def joint(rng):
+    y, x = rare(rng)
+    return ovs.regress(y, {"x": x, "z": rng.normal(size=1000)}, horizon=1).joint_test([0.05, 0, 0]).pvalue
+
+
+def across_outcomes(rng):
+    Y = 1.0 * (rng.random((1000, 3)) < 0.05)
+    return ovs.regress(Y, {"x": rare(rng)[1]}, horizon=1).coefficient("x").joint_test().pvalue
+
+
+def shared_dates(rng):
+    table = {
+        "date": np.r_[:500, 200:210],
+        "group": np.repeat(["a", "b"], [500, 10]),
+        "hit": 0.5 + (rng.random(510) < 0.9),
+    }
+    return ovs.evaluate(table, y=None, horizon=1, entity="group").contrast("group")["pvalue"].item()
+
+
+def auc(rng):
+    return ovs.score(*rare(rng, 10), "auc", horizon=1).pvalue
+
+
+def one_stray_class(rng):
+    y, prediction = rng.integers(2, size=(2, 500))
+    return ovs.compare(y, prediction, np.r_[2, prediction[1:]], "recall", horizon=1).pvalue
+
+
+@pytest.mark.parametrize("test", [joint, across_outcomes, shared_dates, auc, one_stray_class])
+def test_rare_outcomes_on_few_steps_are_no_finding(rng, test):
+    found = 0
+    for _ in range(100):
+        with suppress(ValueError):
+            found += test(rng) <= 0.05
+    assert found <= 8
