@@ -20,6 +20,7 @@ nav:
       - labels.md
       - scores.md
       - comparisons.md
+      - decisions.md
       - forecasts.md
       - leaderboards.md
       - factors.md

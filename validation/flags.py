@@ -37,6 +37,14 @@ def short_sample(steps, reps):
     return row
 
 
+def stability(name, n, h, reps):
+    """A step halfway is eight of the mean's standard errors."""
+    x = GENERATORS[name](seeded("stability", name, n), n, h, reps)
+    step = 8 * x.mean(axis=0).std() * (np.arange(n) >= n / 2)[:, None]
+    errs, finds = (per_cent(ovs.mean(each, horizon=h).stability().pvalue <= 0.05) for each in (x, x + step))
+    return {"scenario": name, "n, h": f"{n}, {h}", "errs": errs, "finds a step": finds}
+
+
 def study(run):
     reps, rows = run.reps(2000, 200), []
     clean = {n: [each for name in CLEAN for each in _raised(GENERATORS[name], n, 20, reps, name)] for n in (500, 2500)}
@@ -53,4 +61,6 @@ def study(run):
             }
         )
     short = run.map(short_sample, [(steps, 2 * reps) for steps in (3, 4, 6, 9, 12, 25)])
-    return {"flags": pd.DataFrame(rows), "short": pd.DataFrame(short)}
+    names = ("label", "hit rate", "loss difference", "squared error", "label + regime")
+    steady = run.map(stability, [(name, *size, 2 * reps) for name in names for size in ((500, 20), (2500, 5))])
+    return {"flags": pd.DataFrame(rows), "short": pd.DataFrame(short), "stability": pd.DataFrame(steady)}

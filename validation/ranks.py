@@ -16,6 +16,8 @@ CASES = {
     "drifting scale": {"common": 1, "drift": 0.5},
     "half enter at the middle": {"common": 1, "entry": [0, 0.5]},
     "staggered entry and drift": {"common": 1, "drift": 0.5, "entry": [0, 0.2, 0.4, 0.6, 0.8]},
+    "one model has 1% of the steps": {"h": 1, "entry": [0] * 9 + [0.99]},
+    "one has 3%, with overlap": {"common": 1, "entry": [0] * 9 + [0.97]},
     "25 independent steps": {"common": 1, "entry": [0, 0.5], "n": 250},
 }
 

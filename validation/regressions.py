@@ -105,8 +105,8 @@ def _dummy(rng, events, n=500, h=1, outcome=label):
     return outcome(rng, n, h, 1)[:, 0], 1.0 * (rng.permutation(n) < events), np.arange(n), h
 
 
-def _episode(rng, length):
-    return label(rng, 600, 5, 1)[:, 0], 1.0 * (np.abs(np.arange(600) - 300.25) < length / 2), np.arange(600), 5
+def _episode(rng, length, h):
+    return label(rng, 600, h, 1)[:, 0], 1.0 * (np.abs(np.arange(600) - 300.25) < length / 2), np.arange(600), h
 
 
 def _event_dates(rng, events):
@@ -141,7 +141,10 @@ CARRIED = {
         f"dummy of {count}, squared errors": lambda rng, count=count: _dummy(rng, count, outcome=_skewed)
         for count in (6, 30)
     },
-    "episode of 30 steps, h 5": lambda rng: _episode(rng, 30),
+    **{
+        f"episode of {length} steps, h {h}": partial(_episode, length=length, h=h)
+        for length, h in ((8, 1), (30, 1), (30, 5))
+    },
     **{f"panel, dummy of {count} dates": lambda rng, count=count: _event_dates(rng, count) for count in (2, 5, 15)},
     "one spike, on its own lag": _spike,
     "1% breaches, on their own lag": lambda rng: _lagged(1.0 * (rng.random(1001) < 0.01)),

@@ -15,7 +15,7 @@ app = typer.Typer(
     epilog="\b\nExamples:\n  overlapstats demo\n"
     "  overlapstats evaluate preds.csv --y y --time date --horizon 20 --baseline naive\n"
     "  overlapstats ess --n 1500 --horizon 20\n\n"
-    "Exit codes: 0 done, 1 a check failed, 2 a mistake in the input, 3 a monitor has decided.",
+    "Exit codes: 0 done, 1 a check failed, 2 a mistake in the input, 3 or 4 a monitor finds better or worse.",
     **SETTINGS,
 )
 for command in (commands.demo, scoring.evaluate, scoring.regress, scoring.monitor, commands.ess, commands.splits):

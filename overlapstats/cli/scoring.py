@@ -1,6 +1,8 @@
 """The commands that score a table of predictions."""
 
+import math
 import sys
+from collections.abc import Mapping
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
     from overlapstats.multiple.winner import Winner
     from overlapstats.tables.delimited import Dialect
 
-DECIDED = 3
+_EXIT_CODES = {"undecided": 0, "better": 3, "above": 3, "worse": 4, "below": 4}
 
 
 class Better(StrEnum):
@@ -34,6 +36,13 @@ Baseline = Annotated[str | None, o.column("--baseline", "The model to compare th
 HoldsScores = Annotated[bool, Option("--scores", help="The columns hold scores per step, not predictions.")]
 Direction = Annotated[Better | None, Option(help="With --scores, which way is better.")]
 Align = Annotated[str | None, Option(metavar="time|end", help="How series with whole-number cutoffs line up.")]
+Weights = Annotated[str | None, o.column("--weights", "Each row's weight.")]
+ModelColumn = Annotated[str | None, o.column("--model-column", "In a long table, each row's model.")]
+Prediction = Annotated[str | None, o.column("--prediction", "In a long table, the models' values.")]
+QuantileColumn = Annotated[str | None, o.column("--quantile-column", "In a long table, the levels.")]
+Relative = Annotated[bool, Option("--relative", help="Ratios to the baseline, not differences.")]
+Train = Annotated[str | None, Option(metavar="FILE", help="The series' history, for scaled metrics.")]
+Seasonality = Annotated[int, Option(metavar="N", help="The lag of the naive forecast in their scale.")]
 LedgerFile = Annotated[str | None, Option(metavar="FILE", help="Record the trials in this ledger.")]
 FamilyName = Annotated[str, Option(metavar="NAME", help="The ledger's family.")]
 
@@ -65,30 +74,39 @@ def _evaluate(file: str, dialect: "Dialect", scores: bool, better: Better | None
         raise ValueError("\n".join([*unclear.doubts, *o.command_with(unclear.arguments)])) from None
 
 
-def _show_paper(table: "pd.DataFrame", form: o.Form) -> None:
-    rows = table.reset_index().to_dict("records")
-    sys.stdout.write(f"{text_table(rows)}\n" if form is o.Form.table else table.to_text(form))
+def _check_needs(needed: str, is_given: object, flags: Mapping[str, object]) -> None:
+    for flag, is_set in flags.items():
+        if is_set and not is_given:
+            raise ValueError(f"{flag} has no effect without {needed}. Add that, or leave it out.")
 
 
-def _groups(found: "ovs.Evaluation", by: str | None, contrast: str | None, across: bool) -> "pd.DataFrame | None":
+def _ranks(found: "ovs.Evaluation", average: str) -> tuple[object, "pd.DataFrame"]:
+    from overlapstats.evaluation.result import findings_of
+    from overlapstats.evaluation.summary import leaderboard_text
+
+    return leaderboard_text(findings_of(found), None, average), found.leaderboard(average=average)
+
+
+def _paper(table: "pd.DataFrame") -> tuple[object, "pd.DataFrame"]:
+    return f"{text_table(table.reset_index().to_dict('records'))}\n{table.note}".rstrip(), table
+
+
+def _rows(found: "ovs.Evaluation", by: str | None, contrast: str | None, across: bool) -> tuple[object, "pd.DataFrame"]:
+    from overlapstats.evaluation.summary import breakdown_text
+
     if contrast:
-        return found.contrast(contrast)
-    if across:
-        return found.across(by or "step")
-    return found.by(by) if by else None
+        rows = found.contrast(contrast)
+    elif across:
+        rows = found.across(by or "step")
+    elif by:
+        rows = found.by(by)
+    else:
+        return found, found.to_frame()
+    return breakdown_text(rows), rows
 
 
 def _tested(found: "ovs.Evaluation") -> "ovs.Estimate":
     return next(iter((found.differences or found.scores).values()))
-
-
-def _show_groups(found: "ovs.Evaluation", groups: "pd.DataFrame | None", form: o.Form) -> None:
-    from overlapstats.evaluation.summary import breakdown_text
-
-    if groups is None:
-        o.show(found, found.to_frame(), form)
-    else:
-        o.show(form is o.Form.table and breakdown_text(groups), groups, form)
 
 
 @o.reads_files
@@ -101,26 +119,36 @@ def evaluate(
     end: o.End = None,
     entity: o.Entity = None,
     fold: Annotated[str | None, o.column("--fold", "Each row's fold.")] = None,
-    weights: Annotated[str | None, o.column("--weights", "Each row's weight.")] = None,
+    weights: Weights = None,
     model: Models = None,
-    model_column: Annotated[str | None, o.column("--model-column", "In a long table, each row's model.")] = None,
-    prediction: Annotated[str | None, o.column("--prediction", "In a long table, the models' values.")] = None,
-    quantile_column: Annotated[str | None, o.column("--quantile-column", "In a long table, the levels.")] = None,
+    model_column: ModelColumn = None,
+    prediction: Prediction = None,
+    quantile_column: QuantileColumn = None,
     metric: Metrics = None,
     baseline: Baseline = None,
-    relative: Annotated[bool, Option("--relative", help="Ratios to the baseline, not differences.")] = False,
-    train: Annotated[str | None, Option(metavar="FILE", help="The series' history, for scaled metrics.")] = None,
-    seasonality: Annotated[int, Option(metavar="N", help="The lag of the naive forecast in their scale.")] = 1,
+    relative: Relative = False,
+    nested: Annotated[
+        bool, Option("--nested", help="Clark and West's test, of models that contain the baseline.")
+    ] = False,
+    train: Train = None,
+    seasonality: Seasonality = 1,
     over: Annotated[str, Option(metavar="time|entity|COL", help="What the verdict generalises over.")] = "time",
     scores: HoldsScores = False,
     better: Direction = None,
     test_size: Annotated[
         int | None, Option(metavar="N", help="Each row holds the scores of a fold of N steps.")
     ] = None,
-    by: Annotated[str | None, Option(metavar="step|year|fold|entity|COL", help="Break the results down.")] = None,
+    by: Annotated[
+        list[str] | None,
+        Option(metavar="step|year|fold|entity|COL", help="Break the results down. Twice, with --table."),
+    ] = None,
     contrast: Annotated[str | None, o.column("--contrast", "Test each group's score against the first's.")] = None,
     across: Annotated[bool, Option("--across", help="With --by: better in any group, and in every group?")] = False,
     table: Annotated[str | None, Option(metavar="intervals|stars", help="Print a small table for a paper.")] = None,
+    unadjusted: Annotated[bool, Option("--unadjusted", help="With --table: stars for each test alone.")] = False,
+    decimals: Annotated[int | None, Option(metavar="N", help="With --table: fixed decimals.")] = None,
+    require: Annotated[str | None, Option(metavar="MODEL", help="Exit with 1 unless it is better.")] = None,
+    margin: Annotated[float, Option(metavar="M", help="With --require: no worse than this also passes.")] = 0,
     leaderboard: Annotated[bool, Option("--leaderboard", help="Rank the models, on the first metric.")] = False,
     average: Annotated[str, Option(metavar="arithmetic|geometric", help="Of the leaderboard's ratios.")] = "arithmetic",
     confidence_level: o.Level = 0.95,
@@ -129,6 +157,7 @@ def evaluate(
     align: Align = None,
     format: o.Format = o.Form.table,
     report: o.Report = None,
+    title: Annotated[str | None, Option(metavar="TEXT", help="The report's heading.")] = None,
     ledger: LedgerFile = None,
     family: FamilyName = "default",
 ) -> None:
@@ -144,8 +173,13 @@ def evaluate(
     """
     if leaderboard and (by or contrast or across or table):
         raise ValueError("--leaderboard prints a table of its own. Leave out --by, --contrast, --across and --table.")
-    if average != "arithmetic" and not leaderboard:
-        raise ValueError(f"--average {average} is for the ranks. Add --leaderboard.")
+    if report and average != "arithmetic":
+        raise ValueError("A report's verdict is on arithmetic means. Leave out --report or --average.")
+    _check_needs("--leaderboard", leaderboard, {"--average": average != "arithmetic"})
+    _check_needs("--require", require, {"--margin": margin})
+    _check_needs("--report", report, {"--title": title})
+    styles = {"--unadjusted": unadjusted, "--decimals": decimals is not None, "A second --by": len(by or ()) > 1}
+    _check_needs("--table", table, styles)
     if report:
         check_target(report, [0 if file == "-" else file, *filter(None, (ledger, train, calendar))])
     with o.working("Evaluating"):
@@ -168,6 +202,7 @@ def evaluate(
             prediction=prediction,
             quantile_column=quantile_column,
             relative=relative,
+            nested=nested,
             train=train,
             seasonality=seasonality,
             over=over,
@@ -177,27 +212,33 @@ def evaluate(
             confidence_level=confidence_level,
             calendar=calendar,
         )
-        groups = _groups(found, by, contrast, across)  # so that a mistake here records nothing
-        ranks = found.leaderboard(average=average) if leaderboard else None
+
+        def outputs(found: "ovs.Evaluation") -> tuple[object, "pd.DataFrame", str | None]:
+            decision = None if require is None else found.decide(require, margin)
+            if leaderboard:
+                return *_ranks(found, average), decision
+            if table:
+                return *_paper(found.table(by, table, adjusted=not unadjusted, decimals=decimals)), decision
+            return *_rows(found, by[0] if by else None, contrast, across), decision
+
+        text, rows, decision = outputs(found)  # before the ledger, so that a mistake here records nothing
         if ledger:
             with ovs.Ledger(ledger) as opened:
                 found = found.record(opened.family(family))
-            groups = _groups(found, by, contrast, across)
+            text, rows, decision = outputs(found)
         if report:
-            found.report(report)
-    if leaderboard:
-        from overlapstats.evaluation.result import findings_of
-        from overlapstats.evaluation.summary import leaderboard_text
-
-        o.show(leaderboard_text(findings_of(found), None, average), ranks, format)
-    elif table:
-        _show_paper(found.table(by, table), format)
+            found.report(report, title)
+    if table and format is not o.Form.table:
+        sys.stdout.write(rows.to_text(format))
     else:
-        _show_groups(found, groups, format)
+        o.show(text, rows, format)
     if format is not o.Form.table:
         print(plain(f"models: {', '.join(map(str, found.models))}"), file=sys.stderr)
     if report:
         print(plain(f"wrote {report}"), file=sys.stderr)
+    if decision:
+        print(plain(f"{require}: {decision}"), file=sys.stderr)
+        raise Exit(0 if decision in ("better", "no worse") else 1)
 
 
 @o.reads_files
@@ -210,7 +251,7 @@ def regress(
     horizon: o.Horizon = None,
     end: o.End = None,
     entity: o.Entity = None,
-    weights: Annotated[str | None, o.column("--weights", "Each row's weight.")] = None,
+    weights: Weights = None,
     intercept: Annotated[bool, Option(help="Fit a constant.")] = True,
     per_date: Annotated[bool, Option("--per-date", help="Fama-MacBeth: fit each date, and average.")] = False,
     joint: Annotated[str | None, Option(metavar="VALUES", help="Test all coefficients at once, as in 0,1.")] = None,
@@ -261,25 +302,36 @@ def monitor(
     model: Annotated[str | None, o.column("--model", "The live model, if the table has several.")] = None,
     baseline: Baseline = None,
     metric: Annotated[str | None, Option(metavar="NAME", help="By default mse.")] = None,
+    weights: Weights = None,
+    model_column: ModelColumn = None,
+    prediction: Prediction = None,
+    quantile_column: QuantileColumn = None,
+    relative: Relative = False,
+    train: Train = None,
+    seasonality: Seasonality = 1,
     scores: HoldsScores = False,
     better: Direction = None,
     planned_steps: Annotated[int | None, Option(metavar="N", help="The step at which you will stop.")] = None,
     backtest: Annotated[str | None, Option(metavar="FILE", help="The backtest, with the same columns.")] = None,
     confidence_level: o.Level = 0.95,
     calendar: o.Calendar = None,
+    closed: o.Closed = None,
+    align: Align = None,
     format: o.Format = o.Form.table,
     ledger: LedgerFile = None,
     family: FamilyName = "default",
 ) -> None:
-    """Print the state of a live comparison. Run it as often as you like. Exits with 3 once it is decided.
+    """Print the state of a live comparison. Run it as often as you like. Exits with 3 if better, 4 if worse.
 
     \b
     Examples:
       overlapstats monitor live.csv --horizon 5 --model challenger --baseline champion
       overlapstats monitor live.csv --horizon 5 --baseline champion --planned-steps 500 --backtest backtest.csv
     """
-    roles = {"y": y, "time": time, "horizon": horizon, "end": end, "entity": entity, "calendar": calendar}
-    roles |= {"baseline": baseline, "metrics": metric, "confidence_level": confidence_level}  # type: ignore[dict-item]
+    roles: dict[str, Any] = {"y": y, "time": time, "horizon": horizon, "end": end, "entity": entity, "weights": weights}
+    roles |= {"model_column": model_column, "prediction": prediction, "quantile_column": quantile_column}
+    roles |= {"baseline": baseline, "metrics": metric, "relative": relative, "train": train, "seasonality": seasonality}
+    roles |= {"calendar": calendar, "closed": closed, "align": align, "confidence_level": confidence_level}
     live = _tested(_evaluate(file, dialect, scores, better, models=model, **roles))
     if len(live.names) > 1:
         raise ValueError(f"The table has the models {live.names[:8]}. Choose the live one with --model.")
@@ -289,11 +341,14 @@ def monitor(
         candidates = _tested(tried)
         if live.names[0] not in candidates.names:
             raise ValueError(f"The backtest lacks the model {live.names[0]!r}; it has {candidates.names[:8]}.")
-        best = tried.winner() if len(candidates.names) > 1 and tried.confidence_sets else None
+        best = ovs.winner(candidates) if len(candidates.names) > 1 and tried.confidence_sets else None
         expected = best if best and best.name == live.names[0] else candidates[live.names[0]]
     watch = ovs.monitor(live, planned_steps, backtest=expected)
     if ledger and watch.looks:
         with ovs.Ledger(ledger) as opened:
             opened.family(family).record(str(live.names[0]), watch)
-    o.show(watch, watch.to_frame(), format)
-    raise Exit(0 if watch.decided_at is None else DECIDED)
+    looks = watch.to_frame()
+    decided_by = watch.decision.steps if watch.decision else math.inf
+    looks["decision"] = [watch.outcome if steps >= decided_by else "undecided" for steps in looks["steps"]]
+    o.show(watch, looks, format)
+    raise Exit(_EXIT_CODES[watch.outcome])

@@ -59,15 +59,25 @@ def of_outcomes(found: Solution, coefficient: Hashable) -> Solution:
     return Solution.of(fits)
 
 
+def ratio_of(own: Influence, baseline: Influence, gap: Influence) -> Influence:
+    """One score over another on the same rows, which is tested as their difference, `gap`."""
+    ratio = own.value / baseline.value
+    series = (own.series - ratio * baseline.series) / baseline.value
+    quantity = replace(gap.question.quantity, against="ratio", null=1.0, bounds=(0, np.inf), is_plain_mean=False)
+    question = replace(gap.question, quantity=quantity)
+    noise = gap.noise / baseline.value
+    return replace(gap, question=question, value=ratio, series=series, noise=noise, excess=gap, formula=None)
+
+
 def difference(scores: Influence, other: Influence) -> Influence:
-    """Some scores less one on the same steps. Each rests on the fewer steps of the two, and has either's refusal."""
+    """Some scores less one on the same steps. Each has either's refusal."""
     refusal = objects([own or other.entries.refusal[0] for own in scores.entries.refusal])
     return replace(
         scores,
         entries=replace(scores.entries, refusal=refusal),
         value=scores.value - other.value,
         series=scores.series - other.series,
-        cover=None if scores.cover is None or other.cover is None else np.minimum(scores.cover, other.cover),
+        shares=None if scores.shares is None or other.shares is None else scores.shares + other.shares,
     )
 
 

@@ -37,6 +37,7 @@ class Entries(_Arrays):
     omitted: Those that it left out.
     crossed: Those in which its quantiles, or its baseline's, are out of order.
     baseline_value: The baseline's own score on the same rows.
+    r_squared: That of the least-squares fit that it is a coefficient of.
     is_loss: It is of the user's own losses, none of which is negative. No model could beat zero, so that is no null.
     flags: Those that the rows raised.
     refusal: Why it can have no interval whatever the method, or None.
@@ -50,6 +51,7 @@ class Entries(_Arrays):
     omitted: Array
     crossed: Array
     baseline_value: Array
+    r_squared: Array
     is_loss: Array
     flags: Array
     refusal: Array
@@ -67,6 +69,7 @@ class Entries(_Arrays):
             omitted=np.full(count, omitted),
             crossed=np.zeros(count, int),
             baseline_value=np.full(count, math.nan),
+            r_squared=np.full(count, math.nan),
             is_loss=np.zeros(count, bool),
             flags=objects([()] * count),
             refusal=np.empty(count, object),

@@ -176,8 +176,6 @@ def _with_allowances(spread: Skewed, influence: Influence, unit: Array, rows: Se
     if quantity.fitted:
         larger = for_fitted(quantity.fitted, influence.independent[rows])
         spread = replace(spread, standard_error=spread.standard_error * larger)
-    if influence.cover is not None:
-        spread = replace(spread, df=np.maximum(spread.df * influence.cover[rows], 1))
     if influence.least_error is not None:
         spread = replace(spread, standard_error=np.maximum(spread.standard_error, influence.least_error[rows] / unit))
     if influence.trials is not None:

@@ -6,14 +6,17 @@ import numpy as np
 from scipy import fft, special
 
 from overlapstats.engine.fit import Fit
+from overlapstats.engine.stability import stability_pvalues
+from overlapstats.labels.steps import Overlap
 from overlapstats.support.inputs import Array
-from overlapstats.variance.base import FEW_STEPS
+from overlapstats.variance.base import FEW_STEPS, MIN_STEPS
 
 _SHORTEST_SERIES = 30  # in a stacked panel; shorter repeats are seasons
 _REPEAT_DEVIATIONS = 6  # chance gives under 5 at the best of a million lags
 _ABOVE_A_SEASON = 1.5  # a season repeats as strongly at its first, short lag as at any multiple of it
 _EPISODE_SHARE = 0.6  # of the squared deviations; well-behaved scores never have so much in one window
 _BY_CHANCE = 0.005  # how often independent steps may be flagged for too small an error
+_DRIFT_LEVEL = 0.01  # a table of many models has many chances to raise a flag
 _AT_ONCE = 2**17  # values that are checked at a time, so that they stay in the cache
 
 GLOSSARY = {
@@ -22,7 +25,7 @@ GLOSSARY = {
     "few-steps": f"fewer than {FEW_STEPS} independent steps; skewed scores cover less than stated",
     "one-episode": "one short period holds most of the variation; the interval rests on that episode",
     "long-persistence": "the score stays correlated far beyond the horizon; check the horizon, or look for regimes",
-    "drift": "the score trends over the sample, so its average may not describe the future",
+    "drift": "the score is not steady through time, so its average may not describe the future; see stability()",
     "stacked-panel": "the rows repeat at a long lag, as a panel stacked by asset does, so the error is too small; "
     "pass labels= with each row's date",
     "no-events": "the rate is exactly 0 or 1, so it has an interval but no standard error",
@@ -77,9 +80,10 @@ def _block_means(influence: Array, count: int) -> Array:
     return means
 
 
-def diagnose(influence: Array, horizon: float) -> dict[str, Array]:
+def diagnose(influence: Array, overlap: Overlap) -> dict[str, Array]:
     """Which rows of a (columns, steps) array raise each flag about the course of a score."""
     n = influence.shape[1]
+    horizon = overlap.horizon
     _, window, share = episode(influence, horizon)
     found = {"one-episode": share > _EPISODE_SHARE + 2 * window / n}
     count = min(int(n / (3 * horizon)), 200)
@@ -88,12 +92,8 @@ def diagnose(influence: Array, horizon: float) -> dict[str, Array]:
         correlation = (means[:, 1:] * means[:, :-1]).sum(axis=1) / (means**2).sum(axis=1)
         # Overlap alone correlates neighbouring blocks of three horizons by 1/16.
         found["long-persistence"] = correlation > 1 / 16 + 2.3 / math.sqrt(count)
-    count = min(int(n / (2 * horizon)), 10)
-    if count >= 5:
-        means = _block_means(influence, count)
-        time = np.arange(count) - (count - 1) / 2
-        explained = (means @ time) ** 2 / (time @ time) / (means**2).sum(axis=1)
-        found["drift"] = explained > special.betaincinv(0.5, count / 2 - 1, 0.993)
+    if overlap.independent >= MIN_STEPS:
+        found["drift"] = stability_pvalues(influence, overlap) <= _DRIFT_LEVEL
     return found
 
 
@@ -120,7 +120,7 @@ def raised_by(fit: Fit, rows: Array) -> dict[str, Array]:
     parts = []
     for first in range(0, len(rows), size):
         series = influence.series[rows[first : first + size]] / figures.standard_error[first : first + size, None]
-        parts.append(diagnose(series, overlap.horizon))
+        parts.append(diagnose(series, overlap))
         if sampling.one_series and not sampling.of_folds:
             parts[-1]["stacked-panel"] = repeats(series, overlap.horizon)
     return raised | {flag: np.concatenate([part[flag] for part in parts]) for flag in parts[0]}

@@ -48,7 +48,6 @@ class Influence:
         formula: Their exact form, if they are not plain means. It is not stored.
         shares: Each step's part in the variance that regressors or rare classes give it, for each score or for all.
         least_error: A floor for each score's error, where few steps may show it.
-        cover: The share of the steps that each score rests on, if its series is on others too. It is not stored.
     """
 
     question: Question
@@ -64,7 +63,6 @@ class Influence:
     formula: Formula | None = None
     shares: Array | None = None
     least_error: Array | None = None
-    cover: Array | None = None
 
     def take(self, rows: Selection) -> "Influence":
         def taken(values: Array | None) -> Array | None:
@@ -84,7 +82,6 @@ class Influence:
             self.formula and self.formula.take(rows),
             taken(self.shares),
             taken(self.least_error),
-            taken(self.cover),
         )
 
     @cached_property

@@ -93,7 +93,7 @@ def data_of(one: Solution) -> Data:
         "alternative": question.alternative,
         "settings": settings,
         "notes": question.notes,
-        "can_be_solved": is_ours and is_seeded and not resamples_formula and fit.influence.cover is None,
+        "can_be_solved": is_ours and is_seeded and not resamples_formula,
         "entry": {name: getattr(one.entries, name).item(0) for name in _ENTRIES},
         "flags": one.entries.flags[0],
         "figures": {name: getattr(one.figures, name).item(0) for name in (*_FIGURES, "method")},

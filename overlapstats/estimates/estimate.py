@@ -2,7 +2,7 @@
 
 import html
 import math
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,9 @@ from overlapstats.engine.derived import of_outcomes
 from overlapstats.engine.question import BY_OUTCOME
 from overlapstats.engine.solution import Solution
 from overlapstats.estimates import words
-from overlapstats.estimates.paper import paper_table
+from overlapstats.estimates.decisions import check_decidable, decide, gain_limits
+from overlapstats.estimates.paper import Style, paper_table, regressions_table
+from overlapstats.estimates.stability import Stability
 from overlapstats.joint.wald import JointTest, joint_test
 from overlapstats.support.inputs import Array, Column, probability, whole
 
@@ -152,6 +154,46 @@ class Estimate:
         frame = frame.rename_axis(solution.question.sampling.over)
         return frame.iloc[:, 0] if self._single else frame
 
+    def decide(self, margin: float = 0) -> Any:
+        """The first of "better", "no worse" and "worse" that the interval shows, or else "undecided".
+
+        It does not allow for other models. For that, use `Evaluation.decide`.
+
+        Args:
+            margin: "no worse" rules out being worse by more than this. It is in the estimate's units, so 0.02 is 2%
+                for a ratio.
+
+        Returns:
+            The decision, or an array with one for each model.
+
+        Examples:
+            >>> import overlapstats as ovs
+            >>> gains = ovs.mean(np.random.default_rng(0).normal(size=900), horizon=1, higher_is_better=True)
+            >>> gains.decide(), gains.decide(margin=0.2)
+            ('undecided', 'no worse')
+        """
+        solution = self._solution
+        check_decidable(solution, margin)
+        least, most = gain_limits(solution, np.array([solution.figures.low, solution.figures.high]))
+        return self._shaped(decide(least > 0, most < 0, least, margin))
+
+    def stability(self) -> Stability:
+        """Test whether the score is steady through time, with no break date to choose.
+
+        For the `q` cosine terms `c` of the default method, the statistic is `sum(c^2 / j^2) / sum(c^2)`. A trend or a
+        break makes the slowest terms large, and with them this ratio.
+
+        Returns:
+            A `Stability`, with its `pvalue`, and its moving average in `to_frame()`.
+
+        Examples:
+            >>> import overlapstats as ovs
+            >>> faded = np.random.default_rng(0).normal(np.repeat([0.6, 0], 300))
+            >>> ovs.mean(faded, horizon=1).stability().pvalue < 0.01
+            True
+        """
+        return Stability(self._solution, self._single)
+
     def prediction_interval(self, steps: int) -> tuple[Any, Any]:
         """The range in which the score over the next steps should fall, at the estimate's confidence level.
 
@@ -219,13 +261,29 @@ class Estimate:
         """
         return joint_test(self._solution, null)
 
-    def table(self, cells: str = "intervals") -> pd.DataFrame:
+    def table(
+        self,
+        cells: str = "intervals",
+        *,
+        adjusted: bool = True,
+        decimals: int | None = None,
+        beside: "Mapping[str, Estimate] | None" = None,
+    ) -> pd.DataFrame:
         """A small frame of formatted cells for a paper, with `to_latex`, `to_markdown` and `export`.
 
+        A regression of several outcomes has a column for each, with its R-squared and its rows.
+
         Args:
-            cells: "intervals", or "stars" at 10%, 5% and 1%. P-values are adjusted for the number of models.
+            cells: "intervals", or "stars" at 10%, 5% and 1%. The table's `note` says what those allow for.
+            adjusted: Adjust p-values for the number of models. Coefficients are never adjusted.
+            decimals: A fixed number of decimals, in place of as many as each interval supports.
+            beside: Further regressions by name, for a column each after this one's, "(1)".
         """
-        return paper_table(self._solution, cells)
+        style = Style.of(cells, adjusted, decimals)
+        if beside is None and self._solution.question.quantity.entry != BY_OUTCOME:
+            return paper_table(self._solution, style)
+        others = {name: solution_of(each, "beside") for name, each in (beside or {}).items()}
+        return regressions_table([("(1)", self._solution), *others.items()], style)
 
     def to_frame(self) -> pd.DataFrame:
         """One row per model: its name, the fields, the flags joined by commas, and what was assumed."""

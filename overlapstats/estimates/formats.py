@@ -27,6 +27,19 @@ def _cells(frame: pd.DataFrame) -> list[list[str]]:
     return [[f"{cell:.4g}" if isinstance(cell, float) else plain(cell) for cell in row] for row in rows]
 
 
+def _in_markdown(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", text)
+
+
+def _in_latex(text: str) -> str:
+    return text.translate(str.maketrans(_LATEX))
+
+
+def note_text(note: str, form: str) -> str:
+    """A line under a table in "markdown" or "latex"."""
+    return f"{_in_markdown(note)}\n" if form == "markdown" else f"{{\\footnotesize {_in_latex(note)}}}\n"
+
+
 def table_text(frame: pd.DataFrame, form: str, right_from: int | None = None) -> str:
     """A frame as "json" or "csv" at full precision, or as "markdown" or "latex" to four digits.
 
@@ -38,9 +51,9 @@ def table_text(frame: pd.DataFrame, form: str, right_from: int | None = None) ->
         rows = [{key: _json_cell(cell) for key, cell in row.items()} for row in frame.to_dict("records")]
         return json.dumps(rows, indent=1, default=str) + "\n"
     if form == "markdown":
-        lines = [" | ".join(re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", cell) for cell in row) for row in _cells(frame)]
+        lines = [" | ".join(map(_in_markdown, row)) for row in _cells(frame)]
         return "".join(f"| {line} |\n" for line in [lines[0], " | ".join(["---"] * frame.shape[1]), *lines[1:]])
-    lines = [" & ".join(cell.translate(str.maketrans(_LATEX)) for cell in row) + r" \\" for row in _cells(frame)]
+    lines = [" & ".join(map(_in_latex, row)) + r" \\" for row in _cells(frame)]
     columns = "".join(
         "r" if dtype.kind in "fi" or i >= (right_from or math.inf) else "l" for i, dtype in enumerate(frame.dtypes)
     )

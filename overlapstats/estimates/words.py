@@ -5,6 +5,7 @@ import numpy as np
 from overlapstats.engine.flags import GLOSSARY
 from overlapstats.engine.question import BY_OUTCOME, Question
 from overlapstats.engine.solution import Solution
+from overlapstats.estimates.decisions import can_decide, still_open
 from overlapstats.support.output import digits, listed, p_text, plain, text_table
 from overlapstats.variance.base import steps_text
 
@@ -71,10 +72,17 @@ def _test(one: Solution) -> str:
     return f"{text} against {null:.3g}" + (", the rate of unrelated signs" if one.question.quantity.by_chance else "")
 
 
+def _is_undecided(one: Solution) -> bool:
+    question = one.question
+    return can_decide(one) and question.alternative == "two-sided" and bool(one.figures.pvalue[0] > question.alpha)
+
+
 def _verdict(one: Solution) -> str:
     significant = one.figures.pvalue[0] <= one.question.alpha
     if one.question.quantity.nested and significant and one.figures.value[0] < 0:
         return plain(f"the extra terms of {one.names[0]} are not zero")
+    if _is_undecided(one):
+        return f"undecided: {still_open(one, one.question.alpha)}"
     better = one.better[0]
     if better is None:
         return ""
@@ -103,7 +111,8 @@ def sentence(one: Solution) -> str:
     problem = one.figures.problem[0]
     support = f"no interval: {GLOSSARY[problem.flag]}" if problem else "; ".join(filter(None, details))
     assumed = f"; {assumption(question)}" if assumption(question) else ""
-    return plain(f"The {question.quantity.name}{whose} was {value} ({support}) on {_sample(one)}{assumed}.")
+    text = f"The {question.quantity.name}{whose} was {value} ({support}) on {_sample(one)}{assumed}."
+    return plain(f"{text} It is undecided: {still_open(one, question.alpha)}." if _is_undecided(one) else text)
 
 
 def _lines_of_one(one: Solution) -> list[str]:

@@ -17,6 +17,7 @@ from overlapstats.splits import Predictions
 from overlapstats.support.inputs import Column, Table, choice, probability
 from overlapstats.tables.advice import Unclear, refusal
 from overlapstats.tables.long import Repeated
+from overlapstats.tables.partitioned import is_dask
 from overlapstats.tables.request import TIME, Request, Y
 from overlapstats.tables.roles import Task
 from overlapstats.tables.tasks import read_tasks
@@ -69,6 +70,7 @@ def evaluate(
     train: Column | Table | None = None,
     seasonality: int = 1,
     relative: bool = False,
+    nested: bool = False,
     over: Hashable = "time",
     higher_is_better: bool | None = None,
     test_size: int | None = None,
@@ -106,6 +108,8 @@ def evaluate(
         train: The series' history, for scaled metrics such as "mase": a table with the entity, a time and `y`.
         seasonality: The lag of the naive forecast in that scale.
         relative: Give each model's ratio to the baseline, in place of its difference.
+        nested: Test differences in "mse" with Clark and West's adjustment, for a baseline that every model contains.
+            That asks whether a model's extra terms are zero, not whether it forecasts better.
         over: "time" asks which model is better in periods like this one. "entity" asks which is better across series
             like these, in this period. A column's name does that with its values as clusters of series.
         higher_is_better: The direction of scores that the table already holds.
@@ -137,8 +141,9 @@ def evaluate(
         2  half     zero   -0.4
     """
     arguments = dict(locals())
-    if relative and baseline is None:
-        raise ValueError("relative=True needs a baseline; got None. Name one of the models with baseline=.")
+    if (relative or nested) and baseline is None:
+        option = "relative" if relative else "nested"
+        raise ValueError(f"{option}=True needs a baseline; got None. Name one of the models with baseline=.")
     if over is None:
         raise ValueError("over must be 'time', 'entity' or a column of clusters; got None. Leave it out for 'time'.")
     series = list(entity) if isinstance(entity, list | tuple) else [entity]
@@ -161,10 +166,13 @@ def evaluate(
         align=None if align is None else choice("align", align, ("time", "end")),
     )
     level = probability("confidence_level", confidence_level)
-    settings = Settings(method, level, relative, omits(nan_policy), calendar, seasonality)
+    settings = Settings(method, level, relative, omits(nan_policy), calendar, seasonality, nested)
     try:
         tasks = read_tasks(frame, request, metrics, test_size)
         findings = Findings([scores for task in tasks for scores in _scores(task, settings, train, frame)])
     except Unclear as unclear:
         raise Unclear(unclear.doubts, unclear.arguments, _stated(arguments)) from None
-    return Evaluation(findings if family is None else findings.record(family))
+    found = Evaluation(findings if family is None else findings.record(family))
+    if is_dask(frame):
+        found.sentence()  # where models cover different rows this reads them again, which no later printout should
+    return found

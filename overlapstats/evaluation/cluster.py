@@ -200,7 +200,7 @@ class OnCluster:
                     f"metrics: {metric.name} needs {need}, which partitions cannot give. "
                     "Use rank_ic or the default method, or evaluate frame.compute() in memory."
                 )
-        if by == "step" and keys.end is not None:
+        if "step" in (by if isinstance(by, tuple) else (by,)) and keys.end is not None:
             pairs = self.frame.distinct(keys.time, keys.end)
             facts = replace(
                 facts, times=(read_times("time", pairs[keys.time])[0], read_times("end", pairs[keys.end])[0])

@@ -10,6 +10,7 @@ import pandas as pd
 
 from overlapstats.engine.solution import Solution
 from overlapstats.engine.walks import RANDOM_WALK
+from overlapstats.estimates.decisions import can_decide, check_decidable, decide, gain_limits
 from overlapstats.evaluation.matches import Unranked
 from overlapstats.evaluation.ranking import Ranking, rank
 from overlapstats.evaluation.source import Scores, Source
@@ -64,6 +65,7 @@ class Findings:
     recorded: dict[Solution, Adjusted] = field(default_factory=dict)
     other_trials: int | None = None
     _rankings: dict[tuple[Scores, str], Ranking] = field(default_factory=dict)
+    _ratios: dict[tuple[Scores, Hashable], Solution] = field(default_factory=dict)
     _breakdowns: dict[Hashable, "Findings"] = field(default_factory=dict)
 
     @property
@@ -94,6 +96,25 @@ class Findings:
         significant = self.pvalues(solution) <= solution.question.alpha
         return significant & (solution.gains > 0), significant & (solution.gains < 0)
 
+    def strictest_level(self, solution: Solution) -> float:
+        """The error at which the intervals of all the tests in a solution's family hold at once."""
+        paired = solution.question.paired
+        family = [each for other, each in self.adjusted.items() if other.question.paired == paired]
+        count = sum(len(each.pvalues) for each in family) + (self.others_for(paired) or 0)
+        return solution.question.alpha / count
+
+    def decisions(self, scores: Scores, margin: float) -> dict[Hashable, str]:
+        solution = scores.tested
+        check_decidable(solution, margin)
+        least_gain, _ = gain_limits(solution, solution.limits(self.strictest_level(solution)))
+        return dict(zip(solution.names, decide(*self.decided(solution), least_gain, margin), strict=True))
+
+    def ratio(self, scores: Scores, model: Hashable) -> Solution:
+        """One model over the baseline, from their rows."""
+        if (scores, model) not in self._ratios:
+            self._ratios[scores, model] = scores.source.narrowed(scores.metric, model, relative=True).score()[0].tested
+        return self._ratios[scores, model]
+
     def ranking(self, scores: Scores, average: str = "arithmetic") -> Ranking:
         if (scores, average) not in self._rankings:
             self._rankings[scores, average] = rank(scores, average)
@@ -112,8 +133,18 @@ class Findings:
     def leaderboard(self, scores: Scores, average: str) -> pd.DataFrame:
         table = self.ranking(scores, average).table.copy()
         best = self.best_sets[scores] if average == "arithmetic" else None
-        if best:  # a model that may be the best may be first
-            table.loc[[name in best.included for name in table["model"]], "best_rank"] = 1
+        if best is None:
+            return table
+        is_inside = np.array([name in best.included for name in table["model"]])
+        table.loc[is_inside, "best_rank"] = 1
+        # The verdict's findings have errors of their own, which the ranks cannot add to theirs.
+        by_verdict = [scores.source.roles.baseline]
+        if scores.differences is not None:
+            by_verdict += list(scores.differences.entries.name[self.decided(scores.differences)[1]])
+        is_outside = np.array([name in best.excluded and name not in by_verdict for name in table["model"]])
+        table.loc[is_outside & (table["rank"] > 1), "best_rank"] = table["best_rank"].clip(lower=2)
+        if (table["best_rank"][1:] > 1).all():
+            table.loc[0, "worst_rank"] = 1
         return table
 
     def best_set(self, scores: Scores, group: int = 0) -> ConfidenceSet | None:
@@ -125,7 +156,7 @@ class Findings:
         if ranking is None:
             return self._set_of(scores, scores.common.take(scores.common.entries.group == group), group)
         found = self._set_of(scores, ranking.levels.take(ranking.is_tested), group)
-        return found and replace(found, value=ranking.skills.figures.value[ranking.is_tested])
+        return None if found is None else replace(found, value=ranking.skill[ranking.is_tested])
 
     def _set_of(self, scores: Scores, common: Solution, group: int) -> ConfidenceSet | None:
         common = common.take(common.has_series & ~common.figures.refused_as(RANDOM_WALK.flag))
@@ -135,7 +166,7 @@ class Findings:
             return None
         baseline = scores.source.roles.baseline
         differences = scores.differences
-        if differences is None or baseline not in common.names:
+        if differences is None or differences.question.quantity.nested or baseline not in common.names:
             return best_set(common, level, _DRAWS, rng=0)
         names = pd.Index(differences.entries.name, tupleize_cols=False)
         tests = pd.DataFrame({"adjusted": self.pvalues(differences), "gain": differences.gains}, names)
@@ -150,20 +181,23 @@ class Findings:
 
     def candidates(self, scores: Scores) -> Solution:
         """What the winner is chosen on."""
-        if scores not in self.uneven:
-            return scores.differences or scores.common
-        skills = self.uneven[scores].skills
-        return skills.take(np.array([name != scores.source.roles.baseline for name in skills.names]))
+        if scores.shown.question.paired and can_decide(scores.shown):
+            return scores.shown
+        return self.uneven[scores].skills if scores in self.uneven else scores.common
 
     def winner(self, scores: Scores) -> Choice:
         candidates = self.candidates(scores)
         n_trials = max(len(candidates), 0 if self.audit is None else self.audit.n_trials)
         adjusted = self.adjusted.get(candidates)
-        return choose(candidates.directed(None), n_trials, None if adjusted is None else adjusted.pvalues)
+        merit = None
+        if scores in self.uneven:
+            places = {name: place for place, name in enumerate(scores.own.entries.name[self.uneven[scores].order])}
+            merit = -np.array([places[name] for name in candidates.names])
+        return choose(candidates.directed(None), n_trials, None if adjusted is None else adjusted.pvalues, merit)
 
-    def by(self, column: str) -> "Findings":
+    def by(self, column: str | tuple[str, ...]) -> "Findings":
         """The same within each group. The family's other trials still count."""
-        if not isinstance(column, str):
+        if not all(isinstance(each, str) for each in (column if isinstance(column, tuple) else [column])):
             raise ValueError(f"column must be one name; got a {type(column).__name__}. Add it to the table first.")
         if self.parts[0].own.question.sampling.of_folds:
             raise ValueError("by needs a table of predictions; each row of this one is a whole fold.")

@@ -12,7 +12,6 @@ from overlapstats.engine.solution import Solution
 from overlapstats.estimates.estimate import frame_of
 from overlapstats.evaluation.findings import Findings, adjust
 from overlapstats.evaluation.tabulate import described, with_groups
-from overlapstats.joint.adjust import adjust_pvalues
 
 MAX_CONTRASTS = 20_000
 _COLUMNS = ["model", "value", "standard_error", "low", "high", "pvalue", "df", "n", "flags"]
@@ -60,9 +59,8 @@ def across_table(groups: Findings) -> pd.DataFrame:
             continue
         entries = solution.entries
         pvalues = solution.figures.pvalue
-        one_sided = np.where(solution.gains > 0, pvalues / 2, 1 - pvalues / 2)
-        one_sided[solution.gains == 0] = 1  # as for a naive and a seasonal forecast, one season ahead
         somewhere = np.where((solution.gains > 0) | np.isnan(pvalues), groups.pvalues(solution), 1)
+        somewhere[solution.gains == 0] = 1  # as for a naive and a seasonal forecast, one season ahead
         for position in np.unique(entries.position):
             mine = (entries.position == position) & (entries.n > 0)
             first = np.argmax(entries.position == position)
@@ -74,13 +72,9 @@ def across_table(groups: Findings) -> pd.DataFrame:
                     "groups": int(mine.sum()),
                     "better_in": int((somewhere[mine] <= solution.question.alpha).sum()),
                     "any_pvalue": np.fmin.reduce(somewhere[mine], initial=np.nan),
-                    # To win everywhere is to win in the weakest group, which needs no adjustment for their number.
-                    "every_pvalue": np.max(one_sided[mine]) if mine.any() else np.nan,
+                    "every_pvalue": np.max(somewhere[mine]) if mine.any() else np.nan,
                 }
             )
     if not rows:
         raise ValueError("across needs a metric with a direction, and a baseline or a no-skill value. Pass baseline=.")
-    table = pd.DataFrame(rows)
-    if groups.other_trials is not None:
-        table["every_pvalue"] = adjust_pvalues(table["every_pvalue"], n_trials=len(table) + groups.other_trials)
-    return table
+    return pd.DataFrame(rows)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,7 +33,7 @@ class Matches:
         gaps: A model's score less another's, or with `are_logs` the log of their ratio; 0 where they do not meet.
         meets: Whether they share rows. A model with any rows meets itself.
         wins: The share of those rows, or of their steps, on which the model is the better. A tie counts half.
-        series: The (models, steps) influence of each model's total gap.
+        series: The (models, steps) influence of each model's total gap in the matches that are long enough to test.
     """
 
     gaps: Array
@@ -40,6 +41,16 @@ class Matches:
     meets: Array
     wins: Array
     series: Array
+
+
+class _Totals(NamedTuple):
+    """For each model, on the rows that it shares with each other: its total, their weight and number, and its wins."""
+
+    scores: Array
+    weights: Array
+    rows: Array
+    wins: Array
+    negative: Array
 
 
 def is_of_rows(metric: Metric) -> bool:
@@ -69,56 +80,54 @@ def _times_ahead(merits: Array) -> Array:
 
 
 @np.errstate(invalid="ignore", divide="ignore")
-def _totals(metric: Metric, sign: int, rows: Rows) -> Array:
-    """For each pair: the first's total, their weight, their rows, the first's wins, and its negative scores."""
+def _totals(metric: Metric, sign: int, rows: Rows) -> _Totals:
     count = len(rows.columns["prediction"].names)
-    found = np.zeros((5, count, count))
+    scores, weights, shared, wins = np.zeros((4, count, count))
+    negative = np.zeros(count)
     for _, mass, total in sums_by_row(metric, rows):
         has = np.sign(mass)
-        found[0] += total @ has.T
-        found[1] += mass @ has.T
-        found[2] += has @ has.T
-        found[3] += _times_ahead(sign * total / mass)
-        found[4] += total.min() < 0
-    return found
+        scores += total @ has.T
+        weights += mass @ has.T
+        shared += has @ has.T
+        wins += _times_ahead(sign * total / mass)
+        negative += total.min(axis=1) < 0
+    return _Totals(scores, weights, shared, wins, negative)
 
 
-def _influences(metric: Metric, own: Array, other: Array, centre: Array, rows: Rows) -> Array:
-    """Each step's part in the total gaps, given their derivatives by the two models' totals and by their weight."""
+def _influences(metric: Metric, by_total: Array, by_weight: Array, rows: Rows) -> Array:
+    """Each step's part in the total gaps, given each gap's derivatives by the model's own total and by the weight."""
     found = []
     for steps, mass, total in sums_by_row(metric, rows):
         has = np.sign(mass)
-        parts = total * (own @ has) + has * (other @ total)
-        found.append(steps.sum(parts + mass * (centre @ has) if centre.any() else parts))
+        parts = total * (by_total @ has) - has * (by_total.T @ total)
+        found.append(steps.sum(parts + mass * (by_weight @ has) if by_weight.any() else parts))
     return np.hstack(found)
 
 
-def _refuse_zero_losses(scores: Scores, is_zero: Array) -> None:
-    if is_zero.any():
-        model, other = (scores.own.names[each] for each in np.argwhere(is_zero)[0])
-        raise Unranked(f"Model {model!r} has a loss of zero on the rows that it shares with {other!r}, so no ratio.")
-
-
 @np.errstate(invalid="ignore", divide="ignore")
-def matches_by_row(scores: Scores, metric: Metric, parts: Parts, are_logs: bool) -> Matches:
-    """`are_logs` says that the metric's values are logs already."""
+def matches_by_row(scores: Scores, metric: Metric, parts: Parts, is_long: Array, are_logs: bool) -> Matches:
+    """`is_long` marks the matches that are long enough to test. `are_logs` says that the values are logs already."""
     sign = scores.own.question.sign
-    totals, weights, rows, wins, negatives = np.sum(parts.run(partial(_totals, metric, sign)), axis=0)
-    meets = rows > 0
+    by_part = parts.run(partial(_totals, metric, sign))
+    totals = _Totals(*(np.sum(each, axis=0) for each in zip(*by_part, strict=True)))
+    meets = totals.rows > 0
     others = meets & ~np.eye(len(meets), dtype=bool)
-    takes_ratios = sign < 0 and not negatives.any() and not are_logs
+    is_positive_loss = sign < 0 and not totals.negative.any() and (totals.scores[others] > 0).all()
+    takes_ratios = bool(is_positive_loss) and not are_logs
     if takes_ratios:
-        _refuse_zero_losses(scores, others & (totals == 0))
-        gaps = np.log(totals / totals.T) / metric.form.power
-        own = 1 / totals / metric.form.power
+        gaps = np.log(totals.scores / totals.scores.T) / metric.form.power
+        by_total = 1 / totals.scores / metric.form.power
     else:
-        gaps = (totals - totals.T) / weights
-        own = 1 / weights
-    gaps, own = np.where(others, [gaps, own], 0)
-    centre = np.zeros(own.shape) if takes_ratios else -gaps * own
-    series = np.hstack(parts.run(partial(_influences, metric, own, -own.T, centre)))
+        gaps = (totals.scores - totals.scores.T) / totals.weights
+        by_total = 1 / totals.weights
+    gaps = np.where(others, gaps, 0)
+    by_total = np.where(others & is_long, by_total, 0)
+    by_weight = np.zeros(gaps.shape) if takes_ratios else -gaps * by_total
+    series = np.hstack(parts.run(partial(_influences, metric, by_total, by_weight)))
     series = series if parts.order is None else series[:, parts.order]
-    return Matches(gaps, are_logs or takes_ratios, meets, (1 + (wins - wins.T) / rows) / 2, series * series.shape[1])
+    series *= series.shape[1]
+    wins = (1 + (totals.wins - totals.wins.T) / totals.rows) / 2
+    return Matches(gaps, are_logs or takes_ratios, meets, wins, series)
 
 
 def _against(metric: Metric, models: list[int], other: int, rows: Rows) -> list[StepSums]:
@@ -148,26 +157,27 @@ def each_pair(scores: Scores, metric: Metric, parts: Parts, order: list[int], ag
         yield compare_with(scores, metric, parts, order[:place], order[place], against)
 
 
-def matches_by_pair(scores: Scores, metric: Metric, parts: Parts) -> Matches:
+def matches_by_pair(scores: Scores, metric: Metric, parts: Parts, is_long: Array, takes_ratios: bool) -> Matches:
     """For any metric, at the cost of a pass over the rows for each model."""
     count = len(scores.own)
     steps = scores.timeline.step
-    takes_ratios = metric.higher_is_better is False and metric.bounds[0] >= 0
     gaps, wins = np.zeros((2, count, count))
     meets = np.diag(scores.own.has_series)
     series = np.zeros((count, len(steps)))
     pairs = each_pair(scores, metric, parts, list(range(count)), "ratio" if takes_ratios else "difference")
     for other, found in enumerate(pairs, 1):
+        if takes_ratios and ((found.figures.value == 0) | (found.entries.baseline_value == 0)).any():
+            return matches_by_pair(scores, metric, parts, is_long, takes_ratios=False)
         for model in np.flatnonzero(found.has_series).tolist():
             pair = found.influence_at(model)
             value = pair.value.item()
-            if takes_ratios and value == 0:
-                _refuse_zero_losses(scores, np.outer(np.arange(count) == model, np.arange(count) == other))
+            gains = found.question.sign * (pair.excess or pair).scores
             gaps[model, other] = np.log(value) if takes_ratios else value
             meets[model, other] = True
-            wins[model, other] = np.sign(found.question.sign * (pair.excess or pair).scores).mean()
-            part = pair.series[0] * len(steps) / pair.overlap.n / (value if takes_ratios else 1)
-            places = np.searchsorted(steps, pair.overlap.starts)
-            series[model, places] += part
-            series[other, places] -= part
+            wins[model, other] = np.sign(gains).mean()
+            if is_long[model, other]:
+                part = pair.series[0] * len(steps) / pair.overlap.n / (value if takes_ratios else 1)
+                places = np.searchsorted(steps, pair.overlap.starts)
+                series[model, places] += part
+                series[other, places] -= part
     return Matches(gaps - gaps.T, takes_ratios, meets | meets.T, (1 + wins - wins.T) / 2, series)

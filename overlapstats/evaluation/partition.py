@@ -135,6 +135,8 @@ class Partition:
     def _groups(self, by: Hashable) -> pd.Series:
         frame = self.frame
         keys = self.roles.keys
+        if isinstance(by, tuple):
+            return pd.Series(pd.MultiIndex.from_arrays([self._groups(each).array for each in by]).to_flat_index())
         if by == "entity" and keys.entity:
             codes, names = frame.codes(keys.entity)
             return pd.Series(pd.Categorical.from_codes(codes, names).reorder_categories(names.sort_values()))
@@ -191,6 +193,8 @@ class Partition:
             found["y"] = in_order("y", {y: y})
         if self.roles.weights is not None:
             found["weights"] = in_order("weights", {self.roles.weights: self.roles.weights})
+        if scoring.smaller is not None:
+            found["smaller"] = in_order("baseline", {self.roles.baseline: scoring.smaller})
         if scoring.metric.reads.scale_power:
             found["scale"] = worked_out("scale", self._scale(scoring.metric.reads.scale_power))
         return found

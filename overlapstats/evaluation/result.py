@@ -2,24 +2,27 @@
 
 import html
 import os
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from overlapstats.estimates.estimate import Estimate
 from overlapstats.estimates.formats import export, table_text
+from overlapstats.estimates.paper import Style
+from overlapstats.evaluation.answer import first_screen
 from overlapstats.evaluation.findings import Findings
 from overlapstats.evaluation.groups import across_table, contrast_table
+from overlapstats.evaluation.printout import printout
 from overlapstats.evaluation.ranking import pairs_table
 from overlapstats.evaluation.sections import sections
-from overlapstats.evaluation.summary import as_text
 from overlapstats.evaluation.tabulate import breakdown_table, paper_table, whole_table
-from overlapstats.evaluation.verdicts import verdict
+from overlapstats.evaluation.verdicts import sentence
 from overlapstats.ledger import Family, FamilyAudit
 from overlapstats.multiple.confidence_set import ConfidenceSet
 from overlapstats.multiple.winner import Winner
 from overlapstats.report.html import write_page
+from overlapstats.support.output import plain
 
 
 class Evaluation:
@@ -108,19 +111,59 @@ class Evaluation:
             column: What makes the groups; by default the distance ahead.
 
         Returns:
-            A row for each model and metric. `any_pvalue` is its best group's, adjusted for all groups and models.
-            `every_pvalue` is its weakest group's, one-sided. It is adjusted only for the trials of a family.
+            A row for each model and metric. `any_pvalue` is its best group's p-value and `every_pvalue` its weakest
+            group's, each adjusted for all groups and models.
         """
         return across_table(self._findings.by(column))
 
-    def table(self, by: str | None = None, cells: str = "intervals") -> pd.DataFrame:
+    def table(
+        self,
+        by: str | Sequence[str] | None = None,
+        cells: str = "intervals",
+        *,
+        adjusted: bool = True,
+        decimals: int | None = None,
+    ) -> pd.DataFrame:
         """A small frame of formatted cells for a paper, with `to_latex`, `to_markdown` and `export`.
 
         Args:
-            by: What makes the groups, for a column each. With a baseline they hold differences or ratios.
-            cells: "intervals", or "stars" for adjusted p-values of 10%, 5% and 1%.
+            by: What makes the groups, for a column each. With a baseline they hold differences or ratios. Of two
+                names, such as `["variable", "step"]`, the first makes blocks of rows.
+            cells: "intervals", or "stars" at 10%, 5% and 1%. The table's `note` says what those allow for.
+            adjusted: Whether the stars allow for all the table's tests, or are each test's own.
+            decimals: A fixed number of decimals, in place of as many as each interval supports.
         """
-        return paper_table(self._findings if by is None else self._findings.by(by), by, cells)
+        groupings = () if by is None else (by,) if isinstance(by, str) else tuple(by)
+        if len(groupings) > 2:
+            raise ValueError(f"by takes one or two names; got {by!r}. Join columns into one first.")
+        findings = self._findings
+        if groupings:
+            findings = findings.by(groupings if len(groupings) == 2 else groupings[0])
+        return paper_table(findings, groupings, Style.of(cells, adjusted, decimals))
+
+    def decide(self, model: Hashable, margin: float = 0, metric: str | None = None) -> str:
+        """The first of "better", "no worse" and "worse" that holds against the baseline, or else "undecided".
+
+        It allows for the other models and metrics, and for a family's other trials.
+
+        Args:
+            model: The model's name.
+            margin: "no worse" rules out being worse by more than this. It is in the metric's units, or with
+                `relative=True` a share, so that 0.02 is 2%.
+            metric: A key of `scores`; by default the first.
+
+        Examples:
+            >>> import numpy as np
+            >>> import overlapstats as ovs
+            >>> y = np.random.default_rng(0).normal(size=300)
+            >>> table = {"date": range(300), "y": y, "half": y / 2, "zero": 0.0}
+            >>> ovs.evaluate(table, horizon=1, baseline="zero").decide("half")
+            'better'
+        """
+        decisions = self._findings.decisions(self._findings.part(metric), margin)
+        if model not in decisions:
+            raise ValueError(f"model must be one of the tested models {list(decisions)[:20]}; got {model!r}.")
+        return decisions[model]
 
     def leaderboard(self, metric: str | None = None, average: str = "arithmetic") -> pd.DataFrame:
         """The models from best to worst, with the best and the worst rank that the data allow each.
@@ -175,7 +218,7 @@ class Evaluation:
 
         Returns:
             The `winner` of the differences from the baseline, or else of the scores. If the models cover different
-            rows, it is of their skills on the leaderboard.
+            rows, it is the first on the leaderboard that can be tested, and without a baseline its value is its skill.
             With a family, the choice is taken to be among all of its trials.
         """
         return Winner(self._findings.winner(self._findings.part(metric)))
@@ -192,8 +235,8 @@ class Evaluation:
         return Evaluation(self._findings.record(family))
 
     def sentence(self) -> str:
-        """The verdict on the first metric, as a sentence for a paper."""
-        return verdict(self._findings, self._findings.parts[0])
+        """The verdict in words: in full on the first metric, and in brief on any others."""
+        return sentence(self._findings)
 
     def to_text(self, format: str = "markdown") -> str:
         """The rows of `to_frame` as text.
@@ -211,16 +254,18 @@ class Evaluation:
         """
         return export(path, self.to_text)
 
-    def report(self, path: str | os.PathLike[str]) -> Path:
-        """Write one self-contained HTML page for a reviewer.
+    def report(self, path: str | os.PathLike[str], title: str | None = None) -> Path:
+        """Write one self-contained HTML page: the decision first, and the working folded away below it.
 
         Args:
             path: The file.
+            title: The page's heading.
         """
-        return write_page(path, "Model evaluation", sections(self._findings))
+        answer, working = first_screen(self._findings), sections(self._findings)
+        return write_page(path, plain(title or "Model evaluation"), {"Verdict": answer}, folded=working)
 
     def __repr__(self) -> str:
-        return as_text(self._findings)
+        return printout(self._findings)
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(repr(self))}</pre>"

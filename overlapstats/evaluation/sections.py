@@ -1,23 +1,33 @@
-"""An evaluation's report, in the order that a reviewer reads it."""
+"""The working behind a report's verdict, in the order that a reviewer reads it."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from overlapstats.engine.flags import GLOSSARY, episode
+from overlapstats.engine.flags import episode
 from overlapstats.engine.solution import Solution
 from overlapstats.estimates.estimate import Estimate, detectable_effect
-from overlapstats.evaluation import charts, summary, verdicts
+from overlapstats.estimates.paper import Style
+from overlapstats.estimates.stability import Stability
+from overlapstats.estimates.words import against
+from overlapstats.evaluation import charts, summary
+from overlapstats.evaluation.answer import leading
 from overlapstats.evaluation.findings import Findings
 from overlapstats.evaluation.groups import across_table
+from overlapstats.evaluation.leaders import best_first, chosen
+from overlapstats.evaluation.matches import Unranked
 from overlapstats.evaluation.partition import Partition
 from overlapstats.evaluation.tabulate import MAX_COLUMNS, breakdown_table, paper_table, whole_table
+from overlapstats.evaluation.verdicts import quantity
+from overlapstats.labels.steps import live_labels
+from overlapstats.labels.timeline import Timeline
 from overlapstats.report import charts as plots
 from overlapstats.report.html import Section, figure, versions
 from overlapstats.scoring.sensitivity import sensitivity
 from overlapstats.support.output import date_text, digits, p_text, plain
+from overlapstats.variance.base import MIN_STEPS
 
-_MOST_DRAWN = 30
+_FLAT = 1.2
 _MOST_COLUMNS = 6
 _PURPOSE = (
     "Each interval is for the score to expect of these predictions in a period like the one tested. "
@@ -26,37 +36,22 @@ _PURPOSE = (
 _PURPOSE_ACROSS = "Each interval is for the average score over many series like these, in this same period."
 
 
-def _verdict(findings: Findings, best: Solution | None) -> Section:
-    parts: Section = []
-    for each in findings.parts:
-        parts.append(verdicts.verdict(findings, each))
-        drawn = each.tested if np.isfinite(each.tested.figures.value).any() else each.own
-        if np.isfinite(drawn.figures.value).any():
-            adjusted = findings.adjusted.get(drawn)
-            height = 1.3 + 0.27 * min(len(each.own), _MOST_DRAWN)
-            parts.append(
-                figure(plots.intervals, Estimate(drawn), height=height, alpha=adjusted and adjusted.thresholds)
-            )
-    if sum(each.own.question.quantity.key == "coverage" for each in findings.parts) > 1:
-        parts.append(figure(charts.coverage, findings, half=True, height=4))
-    if best:
-        parts[1:1] = [plain(f"Caution for {best.names[0]}: {GLOSSARY[flag]} ({flag}).") for flag in best.flags[0]]
-    return [*parts, _PURPOSE if findings.parts[0].own.question.sampling.over == "time" else _PURPOSE_ACROSS]
-
-
 def _expectation(findings: Findings, best: Solution | None) -> Section:
-    found = verdicts.chosen(findings)
-    if best is None or not best.question.in_time or best.question.sampling.of_folds:
-        return [found and verdicts.winner_text(found)]
+    question = findings.parts[0].own.question
+    purpose = _PURPOSE if question.sampling.over == "time" else _PURPOSE_ACROSS
+    if best is None or not question.in_time or question.sampling.of_folds:
+        return [purpose]
     steps = max(int(best.steps[0]) // 2, 1)
-    limits = (found or best).future_limits(steps, best.question.alpha)
-    low, high = digits(limits.ravel(), best.figures.standard_error[0])
+    winner = chosen(findings)
+    expected = winner or best
+    shown = winner.raw if winner else best
+    low, high = digits(expected.future_limits(steps, question.alpha).ravel(), shown.figures.standard_error[0])
     ahead = (
-        f"Over the next {steps:,} steps, expect {best.names[0]} to score from {low} to {high} "
-        f"({100 * best.question.confidence_level:g}% prediction interval). That is wider than the interval for its "
-        "expected value, since those steps have their own luck."
+        f"Over the next {steps:,} steps, expect {best.names[0]}'s {quantity(findings.parts[0])}{against(shown)} to lie "
+        f"from {low} to {high} ({100 * question.confidence_level:g}% prediction interval). That is wider than the "
+        "interval for its expected value, since those steps have their own luck."
     )
-    return [found and verdicts.winner_text(found), plain(ahead)]
+    return [purpose, plain(ahead)]
 
 
 def _by_horizon(findings: Findings) -> Section:
@@ -69,11 +64,16 @@ def _by_horizon(findings: Findings) -> Section:
     question = findings.parts[0].tested.question
     if groups is None or not 1 < len(groups) <= MAX_COLUMNS:
         return []
-    cells = paper_table(replace(findings.by("step"), parts=findings.by("step").parts[:1]), "step", "intervals")
+    first = findings.parts[0]
+    cells = paper_table(
+        replace(findings.by("step"), parts=findings.by("step").parts[:1]), ("step",), Style.of("intervals")
+    )
+    names = [plain(name) for name in best_first(findings, first) if name in first.tested.names]
+    part = f" These are the best {_MOST_COLUMNS} of {len(names):,} models." if len(names) > _MOST_COLUMNS else ""
     parts: Section = [
-        plain(f"{summary.title(findings.parts[0], findings.parts[0].tested)}, at each number of steps ahead."),
+        plain(f"{summary.title(first, first.tested)}, at each number of steps ahead.{part}"),
         figure(charts.horizons, findings),
-        cells.head(_MOST_COLUMNS).T.rename_axis("steps ahead").reset_index().to_dict("records"),
+        cells.loc[names[:_MOST_COLUMNS]].T.rename_axis("steps ahead").reset_index().to_dict("records"),
     ]
     if findings.parts[0].tested.is_tested and question.has_direction:
         rows = [
@@ -90,10 +90,31 @@ def _by_horizon(findings: Findings) -> Section:
     return parts
 
 
+def _is_flat(timeline: Timeline) -> bool:
+    """Whether about as many labels are live at all times but the first and the last."""
+    start = timeline.kinds.to_rows(timeline.step)
+    least, most = np.quantile(live_labels(start, start + timeline.length, timeline.count)[1], [0.2, 0.8])
+    return bool(most <= _FLAT * least)
+
+
 def _data(findings: Findings, rows: Partition | None) -> Section:
     omitted = max(each.tested.entries.omitted.max() for each in findings.parts)
     sizes = f"Up to {omitted:,} rows were omitted for a model." if omitted else "No row was omitted."
-    return [*summary.data_lines(findings), sizes, rows and figure(plots.live, rows.labels, height=1.8)]
+    is_drawn = rows is not None and not _is_flat(findings.parts[0].timeline)
+    chart = figure(plots.live, rows.labels, height=1.8) if rows and is_drawn else None
+    return [*summary.data_lines(findings), *summary.notes_of(findings), sizes, chart]
+
+
+def _leaderboard(findings: Findings) -> Section:
+    scores = findings.parts[0]
+    if len(scores.own) < 3:
+        return []
+    try:
+        ranking = findings.ranking(scores)
+    except Unranked as reason:
+        return [plain(reason)]
+    heading = f"Skill is {summary.skill_text(ranking)}. The possible ranks hold for all the models at once."
+    return [heading, summary.leaderboard_rows(findings, scores)]
 
 
 def _method(best: Solution) -> Section:
@@ -110,11 +131,7 @@ def _method(best: Solution) -> Section:
         best.is_tested and plain(f"For {best.names[0]}, before adjustment, the verdict {outcome} other methods."),
         f"The smallest true effect that this sample finds four times in five is about {effect}.",
         rows,
-        *(
-            figure(plot, Estimate(best), half=True)
-            for plot in (plots.autocorrelation, plots.bandwidth)
-            if best.question.in_time
-        ),
+        *(figure(plot, Estimate(best)) for plot in (plots.autocorrelation, plots.bandwidth) if best.question.in_time),
     ]
 
 
@@ -124,11 +141,12 @@ def _concentration(findings: Findings, best: Solution | None) -> Section:
     influence = best.influence_at()
     start, window, share = episode(influence.series / best.figures.standard_error, influence.overlap.horizon)
     first, last = map(date_text, influence.overlap.times[[start[0], start[0] + window - 1]])
-    main = findings.parts[0].tested
+    main = findings.parts[0].shown
     roles = findings.parts[0].source.roles
     shown = list(summary.in_order(findings, findings.parts[0], main)["model"][:6])
     by_fold = roles.fold is not None and not roles.keys.timing.folds and roles.stacking is None
     return [
+        best.independent[0] >= MIN_STEPS and repr(Stability(best, single=True)),
         plain(
             f"For {best.names[0]}, the most volatile {window:,} of {influence.overlap.n:,} steps ({first} to {last}) "
             f"hold {share[0]:.1%} of the squared deviations."
@@ -168,14 +186,13 @@ def _not_checked(findings: Findings) -> Section:
 
 def sections(findings: Findings) -> dict[str, Section]:
     first = findings.parts[0]
-    position = verdicts.leader(findings, first)
-    main = first.tested
-    examined = position is not None and main.has_series[position] and main.figures.standard_error[position] > 0
-    best = main.take([position]) if examined and position is not None else None
+    main = first.shown
+    best = leading(findings)
     rows = first.source.rows if isinstance(first.source.rows, Partition) else None
     dated = main.question.sampling.over == "time" and not main.question.sampling.of_folds
     return {
-        "Verdict": _verdict(findings, best) + _expectation(findings, best),
+        "Leaderboard": _leaderboard(findings),
+        "What to expect": _expectation(findings, best),
         "By horizon": _by_horizon(findings),
         "Data": _data(findings, rows if dated else None),
         "Method": [f"Variance method: {main.method or 'none applies'}.", *(_method(best) if best else [])],

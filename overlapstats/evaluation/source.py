@@ -1,5 +1,6 @@
 """A task's rows, wherever they are, and the solutions for its models."""
 
+import copy
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -15,14 +16,18 @@ from overlapstats.evaluation.partition import ModelSums, Partition, Reduction, T
 from overlapstats.labels import Labels
 from overlapstats.labels.timeline import Span, Timeline
 from overlapstats.metrics import Metric
+from overlapstats.metrics.losses import adjusted_squared_error
 from overlapstats.rows.history import read_history
 from overlapstats.rows.outputs import Lacks, Scoring, Seen, choose_outputs, classes_in, is_other_class
 from overlapstats.rows.scales import Scales, left_out
+from overlapstats.scoring.scores import nested_question
 from overlapstats.support.inputs import Array, Column, Table
 from overlapstats.support.output import listed
 from overlapstats.tables.partitioned import Partitioned
 from overlapstats.tables.roles import Task
 from overlapstats.variance import AcrossEntities, Method
+
+_NESTED = "adjusted mse"  # the key of the sums for Clark and West's test
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,7 @@ class Settings:
     omit: bool
     calendar: Column | None
     seasonality: int
+    nested: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +70,11 @@ class Scores:
     @property
     def tested(self) -> Solution:
         return self.differences or self.own
+
+    @property
+    def shown(self) -> Solution:
+        """What a verdict speaks of. A baseline with no value, as a constant has no correlation, says nothing."""
+        return self.tested if np.isfinite(self.tested.figures.value).any() else self.own
 
     @property
     def is_even(self) -> bool:
@@ -174,6 +185,8 @@ class Source:
             return None
         is_relative = self._settings.relative and (metric.bounds[0] >= 0 or len(self.scorings) == 1)
         question = self.question(Quantity.of(metric, "ratio" if is_relative else "difference"), by_row)
+        if self._settings.nested:
+            question = nested_question(metric, question)
         found = Solution.of(fits_of(metric, question, sums.against(baseline), spans))
         return found.take(np.array([name != baseline for name in found.names]))
 
@@ -193,7 +206,7 @@ class Source:
                 "few-series", screens.dominated(metric, len(self.roles.models))[found.entries.position]
             )
 
-        differences = self._differences(metric, sums, spans, by_row)
+        differences = self._differences(metric, reduction.sums.get(_NESTED, sums), spans, by_row)
         quantity = Quantity.of(metric)
         if quantity.given and quantity.higher_is_better is False and self.roles.baseline is not None:
             quantity = replace(quantity, null=None)  # losses are tested against their baseline, and not against zero
@@ -207,8 +220,22 @@ class Source:
         notes = left_out(unscaled, may_omit=bool(own.entries.n.any()))
         return Scores(key, self, own, differences and screened(differences), common, timeline, n_entities, notes)
 
+    def narrowed(self, key: str, model: Hashable, relative: bool) -> "Source":
+        """For one metric, and one model with its baseline."""
+        scoring = self.scorings[key]
+        columns = {name: scoring.columns[name] for name in (model, self.roles.baseline)}
+        source = copy.copy(self)
+        source.scorings = {key: replace(scoring, columns=columns)}
+        source._settings = replace(self._settings, relative=relative)
+        return source
+
     def score(self, by: Hashable = None) -> list[Scores]:
         """Every metric's solutions, as a whole or within each group."""
-        reduction = self.rows.reduce(self.scorings, by)
+        scorings = dict(self.scorings)
+        if self._settings.nested and "mse" in scorings:
+            plain = scorings["mse"]
+            adjusted = replace(plain.metric, sums=adjusted_squared_error)
+            scorings[_NESTED] = replace(plain, metric=adjusted, smaller=plain.columns[self.roles.baseline])
+        reduction = self.rows.reduce(scorings, by)
         spans = reduction.timeline.spans()
         return [self._scores(key, reduction, spans) for key in self.scorings]

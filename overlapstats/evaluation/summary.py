@@ -11,13 +11,13 @@ from overlapstats.engine.flags import GLOSSARY
 from overlapstats.engine.solution import Solution
 from overlapstats.estimates.words import against, crossings, direction, interval_name, worth
 from overlapstats.evaluation.findings import Findings
+from overlapstats.evaluation.leaders import best_first
 from overlapstats.evaluation.ranking import Ranking
 from overlapstats.evaluation.source import Scores
 from overlapstats.evaluation.tabulate import rows_of
-from overlapstats.evaluation.verdicts import best_first, chosen, quantity, verdict, winner_text
-from overlapstats.support.output import date_text, digits, listed, p_text, plain, text_table
+from overlapstats.evaluation.verdicts import quantity
+from overlapstats.support.output import date_text, digits, p_text, plain, text_table
 
-_MOST_ROWS = 10  # two tables of this many, with the verdict and the legend, fit on a screen
 _WIDTH = 110
 
 
@@ -63,7 +63,7 @@ def result_rows(rows: pd.DataFrame, solution: Solution) -> list[dict[str, object
     return found
 
 
-def _rows_and_labels(scores: Scores) -> list[str]:
+def rows_and_labels(scores: Scores) -> list[str]:
     roles = scores.source.roles
     timeline = scores.timeline
     entities = f", {scores.n_entities:,} entities" if (scores.n_entities or 1) > 1 else ""
@@ -81,12 +81,18 @@ def _rows_and_labels(scores: Scores) -> list[str]:
     ]
 
 
+def notes_of(findings: Findings) -> list[str]:
+    """What was assumed of the table, passed over or left out."""
+    notes = [
+        note for each in findings.parts for note in (*each.tested.question.notes, *each.notes, crossings(each.own))
+    ]
+    notes += [note for source in findings.sources for note in source.notes]
+    return [plain(note) for note in dict.fromkeys(notes) if note]
+
+
 def data_lines(findings: Findings) -> list[str]:
     first = findings.parts[0]
-    lines = [line for each in findings.parts for line in _rows_and_labels(each) if each.metric == first.metric]
-    lines += [*first.own.question.notes, f"models: {listed(list(first.source.roles.models), 2 * _MOST_ROWS)}"]
-    lines += [note for source in findings.sources for note in source.notes]
-    lines += [note for each in findings.parts for note in (*each.notes, crossings(each.own)) if note]
+    lines = [line for each in findings.parts for line in rows_and_labels(each) if each.metric == first.metric]
     return [plain(line) for line in dict.fromkeys(lines)]
 
 
@@ -106,23 +112,10 @@ def legend(table: pd.DataFrame, in_time: bool) -> list[str]:
     return lines + [f"flag {flag}: {GLOSSARY[flag]}" for flag in flags]
 
 
-def _wrapped(lines: list[str]) -> str:
-    return "\n".join(textwrap.fill(line, _WIDTH, subsequent_indent="  ", break_on_hyphens=False) for line in lines)
-
-
-def as_text(findings: Findings) -> str:
-    verdicts = [verdict(findings, each) for each in findings.parts]
-    best = chosen(findings)
-    verdicts[1:1] = [winner_text(best)] if best else []
-    parts = [_wrapped(verdicts), _wrapped(data_lines(findings))]
-    shown = []
-    for each in findings.parts:
-        for solution in each.solutions:
-            rows = in_order(findings, each, solution)
-            shown.append(rows if len(rows) <= _MOST_ROWS + 2 else rows.head(_MOST_ROWS))
-            more = f"\n... and {len(rows) - _MOST_ROWS:,} more: see to_frame()" if len(shown[-1]) < len(rows) else ""
-            parts.append(f"{title(each, solution)}\n{text_table(result_rows(shown[-1], solution))}{more}")
-    return "\n\n".join([*parts, _wrapped(legend(pd.concat(shown), findings.parts[0].own.question.in_time))]).rstrip()
+def wrapped(lines: list[str]) -> str:
+    return "\n".join(
+        textwrap.fill(line, _WIDTH, subsequent_indent="  ", break_on_hyphens=False) for line in lines if line
+    )
 
 
 def breakdown_text(table: pd.DataFrame) -> str:
@@ -150,23 +143,28 @@ def breakdown_text(table: pd.DataFrame) -> str:
 
 def rank_text(row: Any) -> str:
     """A leaderboard row's range of ranks."""
-    return " to ".join(f"{each:.0f}" for each in dict.fromkeys([row.best_rank, row.worst_rank]) if each > 0)
+    if np.isnan(row.rank):
+        return ""
+    return " to ".join(f"{each:.0f}" for each in dict.fromkeys([row.best_rank, row.worst_rank]))
 
 
 def leaderboard_rows(findings: Findings, scores: Scores, average: str = "arithmetic") -> list[dict[str, object]]:
     ranking = findings.ranking(scores, average)
     untested = ranking.skills.entries.name[~ranking.is_tested].tolist()
+    table = findings.leaderboard(scores, average)
+    usual_width = (table["high"] - table["low"]).dropna().median()
     rows = []
-    for row in findings.leaderboard(scores, average).itertuples():
-        value, low, high = digits([row.value, row.low, row.high], np.fmax(row.high - row.low, abs(row.value) / 50) / 4)
+    for row in table.itertuples():
+        value, low, high = digits([row.value, row.low, row.high], usual_width)
+        is_ranked = not np.isnan(row.rank)
         rows.append(
             {
-                "rank": f"{row.rank:.0f}" if row.rank > 0 else "",
+                "rank": f"{row.rank:.0f}" if is_ranked else "",
                 "model": row.model,
                 "possible ranks": "untested" if row.model in untested else rank_text(row),
                 "skill": value,
                 interval_name(ranking.skills.question): low and f"[{low}, {high}]",
-                "wins": f"{row.win_rate:.0%}" if row.win_rate >= 0 else "",
+                "wins": f"{row.win_rate:.0%}" if is_ranked else "",
                 "rows": f"{row.share:.0%}",
             }
         )
@@ -184,5 +182,5 @@ def leaderboard_text(findings: Findings, metric: str | None, average: str) -> st
     scores = findings.part(metric)
     heading = f"skill: {skill_text(findings.ranking(scores, average))}, with each pair on the rows that both have"
     level = f"{100 * scores.own.question.confidence_level:g}%"
-    footer = [f"the possible ranks hold for all models at once, with {level} confidence", *_rows_and_labels(scores)]
-    return "\n".join([heading, text_table(leaderboard_rows(findings, scores, average)), _wrapped(footer)])
+    footer = [f"the possible ranks hold for all models at once, with {level} confidence", *rows_and_labels(scores)]
+    return "\n".join([heading, text_table(leaderboard_rows(findings, scores, average)), wrapped(footer)])

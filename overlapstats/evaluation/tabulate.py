@@ -7,7 +7,7 @@ import pandas as pd
 
 from overlapstats.engine.solution import Solution
 from overlapstats.estimates.estimate import frame_of
-from overlapstats.estimates.paper import PaperTable, cells_of
+from overlapstats.estimates.paper import PaperTable, Style
 from overlapstats.estimates.words import against
 from overlapstats.evaluation.findings import Findings
 from overlapstats.evaluation.source import Scores
@@ -30,7 +30,7 @@ def _in_best_set(findings: Findings, scores: Scores) -> list[bool | None]:
     return list(map(known.get, zip(entries.group.tolist(), entries.name, strict=True)))
 
 
-def _win_rates(differences: Solution) -> Array:
+def win_rates(differences: Solution) -> Array:
     """The share of the entities on which each model beats the baseline. A tie counts half."""
     rates = np.full(len(differences), np.nan)
     for positions, fit, rows in differences.tested_by.members():
@@ -65,7 +65,7 @@ def rows_of(findings: Findings, scores: Scores, solution: Solution) -> pd.DataFr
         "in_confidence_set": pd.Series(inside, dtype=object),
     }
     if question.sampling.over != "time" and question.paired and question.has_direction:
-        more["win_rate"] = _win_rates(solution)
+        more["win_rate"] = win_rates(solution)
     if scores.groups is None:
         in_time = question.sampling.over == "time" and not question.sampling.of_folds
         more["labels_effective_n"] = scores.timeline.independent_labels if in_time else np.nan
@@ -91,21 +91,34 @@ def breakdown_table(groups: Findings, column: str) -> pd.DataFrame:
     return pd.concat(frames, ignore_index=True).take(order).reset_index(drop=True)
 
 
-def paper_table(findings: Findings, by: str | None, cells: str) -> PaperTable:
-    """`findings` are those within the groups of `by`, if that is given."""
-    columns: dict[Hashable, dict[str, str]] = {}
-    for each in findings.parts:
+def _text(group: Hashable) -> Hashable:
+    return plain(group) if isinstance(group, str) else group
+
+
+def _tests_allowed_for(findings: Findings, shown: list[Solution]) -> str:
+    count = sum(int(np.isfinite(findings.pvalues(each)).sum()) for each in shown if each.question.paired)
+    tests = f"all {count:,} comparisons at once" if count else "all the table's tests at once"
+    return f"{tests}, with the other trials of family {plain(findings.audit.family)}" if findings.audit else tests
+
+
+def paper_table(findings: Findings, by: tuple[str, ...], style: Style) -> PaperTable:
+    """`findings` are those within the groups of `by`. Its last name makes columns, and another makes blocks of rows."""
+    columns: dict[Hashable, dict[tuple[Hashable, ...], str]] = {}
+    shown = [(each, solution) for each in findings.parts for solution in ([each.tested] if by else each.solutions)]
+    for each, solution in shown:
         if by and len(each.groups) > MAX_COLUMNS:
-            raise ValueError(f"A table takes at most {MAX_COLUMNS} groups; {by!r} has {len(each.groups):,}. Use by().")
+            raise ValueError(f"A table takes at most {MAX_COLUMNS} groups; {by} has {len(each.groups):,}. Use by().")
         outcome = each.source.roles.outcome
-        for solution in [each.tested] if by else each.solutions:
-            name = solution.question.quantity.name + ("" if outcome is None else f", {outcome}")
-            name = plain(name + against(solution, "/", "-"))
-            for row, cell in enumerate(cells_of(solution, findings.pvalues(solution), cells)):
-                title: Hashable = name
-                if by:
-                    group = each.groups[solution.entries.group[row]]
-                    title = plain(group) if isinstance(group, str) else group
-                    title = title if len(findings.parts) == 1 else f"{name}, {title}"
-                columns.setdefault(title, {})[plain(solution.entries.name[row])] = cell
-    return PaperTable(pd.DataFrame(columns).fillna("").rename_axis(index="model", columns=by))
+        name = solution.question.quantity.name + ("" if outcome is None else f", {outcome}")
+        name = plain(name + against(solution, "/", "-"))
+        pvalues = findings.pvalues(solution) if style.adjusted else solution.figures.pvalue
+        for row, cell in enumerate(style.cells(solution, pvalues)):
+            group = each.groups[solution.entries.group[row]] if by else name
+            *block, column = map(_text, group if len(by) == 2 else [group])
+            title = f"{name}, {column}" if by and len(findings.parts) > 1 else column
+            columns.setdefault(title, {})[(*block, plain(solution.entries.name[row]))] = cell
+    rows = list(dict.fromkeys(row for cells in columns.values() for row in cells))
+    index = pd.DataFrame(rows, columns=[*by[:-1], "model"]).set_index([*by[:-1], "model"]).index
+    table = pd.DataFrame({title: [cells.get(row, "") for row in rows] for title, cells in columns.items()}, index)
+    tests = _tests_allowed_for(findings, [solution for _, solution in shown]) if style.adjusted else ""
+    return style.noted(table.rename_axis(columns=by[-1] if by else None), shown[-1][1].question, tests)

@@ -1,116 +1,214 @@
-"""An evaluation's verdict on one metric, in a sentence."""
-
-from collections.abc import Hashable
-from dataclasses import replace
+"""An evaluation's verdict, in a user's words."""
 
 import numpy as np
 
 from overlapstats.engine.solution import Solution
+from overlapstats.estimates.decisions import gaps_in_words, still_open
 from overlapstats.estimates.words import assumption, figures_of, interval_name
 from overlapstats.evaluation.findings import Findings
+from overlapstats.evaluation.leaders import as_ratio, leader, periods_won
 from overlapstats.evaluation.source import Scores
 from overlapstats.multiple.winner import Choice
 from overlapstats.support.inputs import Array
 from overlapstats.support.output import digits, listed, p_text, plain
-from overlapstats.variance import NoAnswer
 
 _MOST_NAMED = 4
+_NEARLY_ALL = 0.9  # a model with this share of the rows has lost no more than a warm-up
 
 
-def best_first(findings: Findings, scores: Scores) -> list[Hashable]:
-    """The names of all the models, in the one order that every part of a result follows."""
-    own = scores.own
-    if scores in findings.uneven:
-        return list(own.entries.name[findings.uneven[scores].order])
-    if own.question.quantity.has_target:
-        return own.names
-    sign = own.question.sign
-    return list(own.entries.name[np.lexsort((-sign * own.figures.value, -sign * scores.common.figures.value))])
+def metric_name(scores: Scores) -> str:
+    stacking = scores.source.roles.stacking
+    name = scores.own.question.quantity.name
+    if name != "mean":
+        return name
+    return "score" if stacking is None else str(stacking.value)
 
 
-def leader(findings: Findings, scores: Scores) -> int | None:
-    """The position of the best significant winner, or else of the best model with an answer."""
-    solution = scores.tested
-    winners = findings.decided(solution)[0]
-    found = np.flatnonzero(winners if winners.any() else solution.figures.answered)
-    positions = dict(zip(solution.entries.name[found], found.tolist(), strict=True))
-    return next((positions[name] for name in best_first(findings, scores) if name in positions), None)
-
-
-def _figures(findings: Findings, solution: Solution, position: int) -> str:
-    question = solution.question
-    value, low, high, _ = figures_of(solution.take([position]))
-    name = "p" if len(findings.parts) == len(solution) == 1 else "adjusted p"
-    test = p_text(findings.pvalues(solution)[position], f", {'Holm-adjusted p' if findings.audit else name} = ")
-    figures = f"{value} ({interval_name(question)} {low} to {high}{test})"
-    return f"a {question.quantity.against} of {figures}" if question.paired else figures
+def quantity(scores: Scores) -> str:
+    outcome = scores.source.roles.outcome
+    return metric_name(scores) if outcome is None else f"{metric_name(scores)} for {outcome}"
 
 
 def _listed(solution: Solution, which: Array) -> str:
     return listed(list(solution.entries.name[which]), _MOST_NAMED)
 
 
-def _on_target(findings: Findings, solution: Solution) -> str:
-    """For a metric that should be at a target, as bias and coverage should."""
-    above, below = findings.decided(solution)
-    count = int(solution.figures.answered.sum())
-    target = f"{solution.question.quantity.null:g}"
-    if count == 1:
-        only = int(solution.figures.answered.argmax())
-        side = (
-            "significantly above" if above.any() else "significantly below" if below.any() else "not significantly off"
-        )
-        return f"{solution.names[only]} is {side} the target of {target}, with {_figures(findings, solution, only)}"
-    sides = [
-        f"{side} it: {_listed(solution, which)}" for side, which in (("above", above), ("below", below)) if which.any()
-    ]
-    off = (above | below).sum()
-    claim = f"{off or 'none'} of {count:,} models {'are' if off > 1 else 'is'} significantly off the target of {target}"
-    return "; ".join([claim, *sides])
+def _is_or_are(count: int) -> str:
+    return "are" if count > 1 else "is"
 
 
-def _ranked(findings: Findings, scores: Scores, position: int) -> str:
-    solution = scores.tested
-    question = solution.question
-    name = solution.names[position]
-    count = int(solution.figures.answered.sum())
-    figures = _figures(findings, solution, position)
-    best = "highest" if not question.has_direction else "best"
-    if not solution.is_tested:
-        subject = f"{name} has" if count == 1 else f"the {best} is {name}, with"
-        return f"{subject} {figures}; without a baseline nothing is tested"
-    winners, losers = (int(each.sum()) for each in findings.decided(solution))
-    better, worse = ("above", "below") if not question.has_direction else ("better than", "worse than")
+def _pvalue(findings: Findings, solution: Solution, position: int) -> str:
+    """Such as ", adjusted p = 0.03", or nothing if there is no test."""
+    name = "p" if len(findings.parts) == len(solution) == 1 else "adjusted p"
+    return p_text(findings.pvalues(solution)[position], f", {'Holm-adjusted p' if findings.audit else name} = ")
+
+
+def _with_interval(findings: Findings, solution: Solution, position: int) -> str:
+    value, low, high, _ = figures_of(solution.take([position]))
+    return f"{value} ({interval_name(solution.question)} {low} to {high}{_pvalue(findings, solution, position)})"
+
+
+def _sides(solution: Solution) -> tuple[str, str]:
+    """The words for lying significantly on the better side of the null, and on the other."""
+    if solution.question.has_direction:
+        return "significantly better", "significantly worse"
+    return "significantly above", "significantly below"
+
+
+def _null(solution: Solution, position: int) -> str:
+    quantity = solution.question.quantity
     null = solution.figures.null[position]
-    against = "zero" if question.quantity.given and null == 0 else f"the no-skill value of {null:.3g}"
-    against = solution.entries.baseline[0] if question.paired else against
+    if solution.question.paired:
+        return str(solution.entries.baseline[0])
+    if quantity.has_target:
+        return f"the target of {null:g}"
+    return "zero" if quantity.given and null == 0 else f"the no-skill value of {null:.3g}"
+
+
+def _record(one: Solution) -> str:
+    won = periods_won(one) if one.question.has_direction else None
+    if won is None:
+        return ""
+    count, total, unit = won
+    return f", and it was better {'in' if one.question.in_time else 'on'} {count:,} of {total:,} {unit}"
+
+
+def _against_baseline(findings: Findings, scores: Scores, position: int) -> str:
+    solution = scores.shown
+    one = as_ratio(findings, scores, solution.take([position]))
+    figures = one.figures
+    value, low, high = figures.value[0], figures.low[0], figures.high[0]
+    nearer, further = (low, high) if value > figures.null[0] else (high, low)
+    (size, side), (least, _), (most, _) = gaps_in_words(one, [value, nearer, further], high - low)
+    claim = f"{one.names[0]}'s {quantity(scores)} is {size} {side} than {one.entries.baseline[0]}'s"
+    test = _pvalue(findings, solution, position)
+    if findings.pvalues(solution)[position] <= one.question.alpha:
+        interval = f"{interval_name(one.question)} {least} to {most}"
+        return f"{claim} ({interval}{test}){_record(one)}."
+    level = findings.strictest_level(solution)
+    return f"{claim}, but that is undecided ({test.removeprefix(', ')}): {still_open(one, level)}."
+
+
+def _on_its_own(findings: Findings, scores: Scores, position: int) -> str:
+    solution = scores.shown
+    one = solution.take([position])
+    claim = f"{one.names[0]}'s {quantity(scores)} is {_with_interval(findings, solution, position)}"
+    if findings.pvalues(solution)[position] <= one.question.alpha:
+        return f"{claim}{_record(one)}."
+    if not one.question.has_direction:
+        return f"{claim}."
+    return f"{claim}, which is undecided: {still_open(one, findings.strictest_level(solution))}."
+
+
+def _tally(findings: Findings, solution: Solution, position: int) -> str:
+    """How many of the models that could be tested lie on each side."""
+    better, worse = _sides(solution)
+    winners, losers = findings.decided(solution)
+    count = int(solution.figures.answered.sum())
+    against = ("than " if solution.question.has_direction else "") + _null(solution, position)
     if count == 1:
-        claim = f"significantly {worse}" if losers else f"{'' if winners else 'not '}significantly {better}"
-        return f"{name} is {claim} {against}, with {figures}"
-    claim = f"significantly {better} {against}"
-    if winners == 1:
-        claim = f"1 of {count:,} models is {claim}: {name}"
-    elif winners:
-        claim = f"{winners:,} of {count:,} models are {claim}; the {best} of them is {name}"
-    else:
-        claim = f"none of {count:,} models is {claim}; the {best} is {name}"
-    others = ""
-    if losers:
-        named = _listed(solution, findings.decided(solution)[1])
-        others = f"; {losers:,} {'is' if losers == 1 else 'are'} significantly {worse.split()[0]} ({named})"
-    return f"{claim}, with {figures}{others}"
+        side = worse if losers.any() else better if winners.any() else f"not {better}"
+        return f"It is {side} {against}."
+    won, lost = int(winners.sum()), int(losers.sum())
+    text = f"{won or 'None'} of {count:,} models {_is_or_are(won)} {better} {against}"
+    if won and not winners[position]:
+        text += f" ({_listed(solution, winners)})"
+    if lost:
+        text += f", and {lost:,} {_is_or_are(lost)} {worse} ({_listed(solution, losers)})"
+    return f"{text}."
 
 
-def _cautions(findings: Findings, scores: Scores) -> list[str]:
-    own = scores.own
+def _untested(findings: Findings, scores: Scores, position: int) -> str:
+    """For scores with nothing to be tested against."""
+    solution = scores.shown
+    name = solution.names[position]
+    figures = _with_interval(findings, solution, position)
+    if len(solution) == 1:
+        return f"{name}'s {quantity(scores)} is {figures}. Without a baseline nothing is tested."
+    claim = f"On {quantity(scores)}, the {'best' if solution.question.has_direction else 'highest'} is {name}"
+    best = findings.best_sets[scores]
+    if best is None:
+        return f"{claim}, with {figures}."
+    rivals = [each for each in best.included if each != name]
+    ties = (
+        f"{listed(rivals, _MOST_NAMED)} cannot be told from it"
+        if rivals
+        else "It is ahead of every model that was tested"
+    )
+    return f"{claim}, with {figures}. {ties}."
+
+
+def _in_brief(findings: Findings, scores: Scores) -> str:
+    """One metric's verdict as a clause."""
+    solution = scores.shown
+    position = leader(findings, scores)
+    if position is None:
+        return "no verdict is possible"
+    if not solution.is_tested:
+        return f"the {'best' if solution.question.has_direction else 'highest'} is {solution.names[position]}"
+    winners, losers = findings.decided(solution)
+    if solution.question.quantity.nested:
+        return f"the extra terms of {_listed(solution, winners) or 'no model'} are significant"
+    against = ("than " if solution.question.has_direction else "") + _null(solution, position)
+    sides = zip(_sides(solution), (winners, losers), strict=True)
+    claims = [
+        f"{_listed(solution, which)} {_is_or_are(which.sum())} {side} {against}" for side, which in sides if which.any()
+    ]
+    return ", and ".join(claims) or f"no tested model differs significantly from {_null(solution, position)}"
+
+
+def _in_full(findings: Findings, scores: Scores) -> str:
+    solution = scores.shown
+    declared = solution.question.quantity
+    position = leader(findings, scores)
+    if position is None:
+        return f"No interval or verdict is possible for {quantity(scores)}. {solution.figures.problem[0]}"
+    if declared.nested:
+        test = _pvalue(findings, solution, position).removeprefix(", ")
+        return f"By Clark and West's test, {_in_brief(findings, scores)} ({test} for {solution.names[position]})."
+    if not solution.is_tested:
+        return _untested(findings, scores, position)
+    if declared.has_target and solution.figures.answered.sum() > 1:
+        return f"On {quantity(scores)}, {_in_brief(findings, scores)}."
+    if declared.has_target:
+        figures = _with_interval(findings, solution, position)
+        return f"On {quantity(scores)}, {_in_brief(findings, scores)}: {solution.names[position]} has {figures}."
+    describe = _against_baseline if solution.question.paired else _on_its_own
+    is_plain = (
+        len(solution) == 1
+        and findings.pvalues(solution)[0] > solution.question.alpha
+        and solution.question.has_direction
+    )
+    tally = "" if is_plain else f" {_tally(findings, solution, position)}"
+    return describe(findings, scores, position) + tally
+
+
+def _on_the_others(findings: Findings) -> list[str]:
+    """The later metrics and outcomes, with those that share a verdict together."""
+    by_claim: dict[str, dict[str, list[object]]] = {}
+    for each in findings.parts[1:]:
+        outcomes = by_claim.setdefault(_in_brief(findings, each), {}).setdefault(metric_name(each), [])
+        outcomes += [] if each.source.roles.outcome is None else [each.source.roles.outcome]
+    sentences = []
+    for claim, metrics in by_claim.items():
+        names = [f"{name} ({listed(each, len(each))})" if each else name for name, each in metrics.items()]
+        sentences.append(f"On {' and '.join(names)}, {claim}.")
+    return sentences
+
+
+def _cautions(findings: Findings) -> list[str]:
+    own = findings.parts[0].own
     cautions = []
-    if scores in findings.uneven:
-        cautions.append("Models cover different rows, so each pair is compared on those that both have.")
-    elif not scores.is_even:
-        cautions.append("Models cover different rows.")
-    untested = ~scores.tested.figures.answered
-    if untested.any():
-        cautions.append(f"Untested: {_listed(scores.tested, untested)}.")
+    answered = [each.shown for each in findings.parts if each.shown.figures.answered.any()]
+    untested = dict.fromkeys(name for each in answered for name in each.entries.name[~each.figures.answered])
+    untested.pop(findings.parts[0].source.roles.baseline, None)
+    if untested:
+        where = " on some metric" if len(findings.parts) > 1 else ""
+        cautions.append(f"Untested{where}: {listed(list(untested), _MOST_NAMED)}.")
+    first = findings.parts[0]
+    if not first.is_even and first.own.entries.n.min() < _NEARLY_ALL * first.own.entries.n.max():
+        ranked = ", so each pair is compared on those that both have" if first in findings.uneven else ""
+        cautions.append(f"The models cover different rows{ranked}.")
     leaks = np.array(["probable-leak" in flags for flags in own.entries.flags])
     if leaks.any():
         cautions.append(f"Probable leak: {_listed(own, leaks)} all but equals the outcome.")
@@ -123,50 +221,19 @@ def _cautions(findings: Findings, scores: Scores) -> list[str]:
     return cautions
 
 
-def quantity(scores: Scores) -> str:
-    roles = scores.source.roles
-    name = scores.own.question.quantity.name
-    if name == "mean":
-        name = "score" if roles.stacking is None else str(roles.stacking.value)
-    return name if roles.outcome is None else f"{name} for {roles.outcome}"
-
-
-def verdict(findings: Findings, scores: Scores) -> str:
-    solution = scores.tested
-    position = leader(findings, scores)
-    if position is None:
-        if scores.differences and scores.own.figures.answered.any():
-            alone = verdict(findings, replace(scores, differences=None))
-            alone = alone.replace("; without a baseline nothing is tested", "")
-            return plain(f"{alone} No difference from {solution.entries.baseline[0]} can be tested.")
-        return plain(f"No interval or verdict is possible for {quantity(scores)}. {solution.figures.problem[0]}")
-    claim = (
-        _on_target(findings, solution) if solution.question.quantity.has_target else _ranked(findings, scores, position)
-    )
-    return plain(" ".join([f"On {quantity(scores)}, {claim}.", *_cautions(findings, scores)]))
-
-
-def chosen(findings: Findings) -> Choice | None:
-    """The winner on the first metric, if there was a choice that can be allowed for, and the verdict names it."""
-    scores = findings.parts[0]
-    candidates = findings.candidates(scores)
-    usable = candidates.has_series & candidates.figures.answered
-    position = leader(findings, scores)
-    if position is None or not candidates.question.has_direction or usable.sum() < (1 if findings.audit else 2):
-        return None
-    try:
-        found = findings.winner(scores)
-    except NoAnswer:  # a method with explicit settings may have answered on too few steps
-        return None
-    return found if found.raw.names[0] == scores.tested.names[position] else None
+def sentence(findings: Findings) -> str:
+    return plain(" ".join([_in_full(findings, findings.parts[0]), *_on_the_others(findings), *_cautions(findings)]))
 
 
 def winner_text(found: Choice) -> str:
+    """The winner's correction, or nothing if it changes no digit."""
     value, low, high, _ = figures_of(found.corrected)
     question = found.raw.question
     raw = digits(found.raw.figures.value, found.raw.figures.standard_error[0])[0]
-    what = question.quantity.against if question.paired else question.quantity.name
+    if raw == value:
+        return ""
+    what = f"{question.quantity.against} against {found.raw.entries.baseline[0]}" if question.paired else "score"
     return plain(
-        f"Allowing for its having been chosen from {found.n_trials:,}, the {what} of {found.raw.names[0]} is "
-        f"{value} ({interval_name(question)} {low} to {high}), against a raw {raw}."
+        f"Allowing for its having been chosen from {found.n_trials:,}, {found.raw.names[0]}'s {what} is "
+        f"{value} ({interval_name(question)} {low} to {high}), not {raw}."
     )

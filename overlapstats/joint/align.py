@@ -1,14 +1,14 @@
 """Put the series of entries that cover different steps on the same ones."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from overlapstats.engine.influence import Influence, relative
+from overlapstats.engine.influence import Influence
 from overlapstats.engine.solution import Solution
 from overlapstats.labels.steps import Overlap
-from overlapstats.support.inputs import Array, distinct
+from overlapstats.support.inputs import Array, distinct, row_of
 
 _AT_ONCE = 2**17  # values in a batch of series, so that it stays in the cache
 
@@ -24,6 +24,12 @@ def common_steps(overlaps: list[Overlap]) -> tuple[Overlap, dict[Overlap, Array]
     ticks = distinct(np.concatenate(list(keys.values())))[0]
     shared = Overlap(len(ticks), math.ceil(max(each.horizon for each in overlaps)), None, ticks, overlaps[0].clock)
     return shared, {each: np.searchsorted(ticks, key) for each, key in keys.items()}
+
+
+def _shares(influence: Influence, rows: Array) -> Array:
+    if influence.shares is not None:
+        return row_of(influence.shares, rows)
+    return np.ones((1, influence.overlap.n)) if influence.weights is None else row_of(influence.weights, rows) ** 2
 
 
 class Aligned:
@@ -59,19 +65,32 @@ class Aligned:
         size = max(_AT_ONCE // self.overlap.n, 1)
         return (slice(first, first + size) for first in range(0, len(self) if count is None else count, size))
 
-    def series(self, entries: Array | slice = slice(None)) -> Array:
-        """The influence series of some entries."""
+    def _placed(self, entries: Array | slice, values_of: Callable[[Influence, Array], Array], power: int) -> Array:
+        """Some entries' values on all the steps. A mean over more steps needs them that much larger, to a power."""
         owner = self._owner[entries]
         rows = self._row[entries]
         if len(self._influences) == 1:
-            return np.asarray(self._influences[0].series[rows])
+            return values_of(self._influences[0], rows)
         found = np.zeros((len(rows), self.overlap.n))
         for number in np.unique(owner):
             influence = self._influences[number]
             mine = np.flatnonzero(owner == number)
-            own = influence.series[rows[mine]] * (self.overlap.n / influence.overlap.n)
+            own = values_of(influence, rows[mine]) * (self.overlap.n / influence.overlap.n) ** power
             found[np.ix_(mine, self._places[influence.overlap]) if self._places else mine] = own
         return found
+
+    def series(self, entries: Array | slice = slice(None)) -> Array:
+        """The influence series of some entries."""
+        return self._placed(entries, lambda influence, rows: influence.series[rows], power=1)
+
+    @property
+    def has_shares(self) -> bool:
+        """Whether some steps carry more than others of some entry, as they do if it lacks the others."""
+        return any(each.shares is not None or each.overlap.n < self.overlap.n for each in self._influences)
+
+    def shares(self, entries: Array | slice = slice(None)) -> Array:
+        """Each step's part in the variance of some entries."""
+        return self._placed(entries, _shares, power=2)
 
     @property
     def weights(self) -> Array | None:
@@ -80,11 +99,3 @@ class Aligned:
         if not weighted or any(each.shape[1] != self.overlap.n for each in weighted):
             return None
         return np.asarray(np.concatenate(weighted).mean(axis=0, keepdims=True))
-
-    @property
-    def shares(self) -> Array | None:
-        """Likewise their mean shares."""
-        carried = [relative(each.shares) for each in self._influences if each.shares is not None]
-        if not carried or any(each.shape[1] != self.overlap.n for each in carried):
-            return None
-        return np.asarray(np.nanmean(np.concatenate(carried), axis=0, keepdims=True))

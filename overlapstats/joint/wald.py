@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
+from overlapstats.engine.influence import relative
 from overlapstats.engine.solution import Solution
 from overlapstats.joint.align import Aligned
 from overlapstats.support.inputs import Array, Column, floats
@@ -96,7 +97,8 @@ def joint_test(solution: Solution, null: Column | float | None) -> JointTest:
     if count > 1 and hasattr(solution.question.method, "covariance"):
         _check_shown(solution, series)
     whiten = _whitening(series)
-    sample = Sample(whiten @ series, np.ones(count), aligned.overlap, aligned.weights, aligned.shares)
+    shares = relative(aligned.shares()).mean(axis=0, keepdims=True) if aligned.has_shares else None
+    sample = Sample(whiten @ series, np.ones(count), aligned.overlap, aligned.weights, shares)
     method = solution.question.method
     bias = np.zeros(count)
     if hasattr(method, "covariance"):

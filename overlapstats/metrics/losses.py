@@ -11,6 +11,15 @@ def squared_error(rows: Batch) -> list[Array]:
     return [rows.mass, rows.products(error, error)]
 
 
+def adjusted_squares(y: Array, larger: Array, smaller: Array) -> Array:
+    """Clark and West's: a model's squared errors, less the noise that it adds to a smaller one's predictions."""
+    return np.asarray((y - larger) ** 2 - (larger - smaller) ** 2)
+
+
+def adjusted_squared_error(rows: Batch) -> list[Array]:
+    return rows.average(adjusted_squares(rows.y, rows.prediction, rows.columns["smaller"]))
+
+
 def absolute_error(rows: Batch) -> list[Array]:
     error = rows.prediction - rows.y
     return rows.average(np.abs(error, out=error))

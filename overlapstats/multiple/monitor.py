@@ -46,6 +46,19 @@ class Monitor:
         return None if self.decision is None else self.decision.time
 
     @property
+    def outcome(self) -> str:
+        """Better, worse or undecided, in one word. Off its target is worse; with no direction it is above or below."""
+        if self.decision is None:
+            return "undecided"
+        question = self._live.question
+        is_ahead = self.decision.found.gains[0] > 0
+        if question.quantity.has_target:
+            return "worse"
+        if question.has_direction:
+            return "better" if is_ahead else "worse"
+        return "above" if is_ahead else "below"
+
+    @property
     def next_look(self) -> int | None:
         """The number of steps at the next look; None once the planned end is reached."""
         return next_look(self._live.influence_at().overlap, self.looks, self.planned_steps)

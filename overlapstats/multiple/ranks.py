@@ -22,9 +22,6 @@ def pair_pvalues(found: Solution, aligned: Aligned, models: Array, rivals: Array
     question = replace(found.question, quantity=quantity, alternative="two-sided")
     value = found.figures.value
     weights = aligned.weights
-    shares = aligned.shares
-    own_cover = found.gather(lambda fit: 1 if fit.influence.cover is None else fit.influence.cover)
-    cover = own_cover * found.steps / aligned.overlap.n
     pvalues = np.ones(len(models))
     for batch in aligned.batches(len(models)):
         first = models[batch]
@@ -33,7 +30,8 @@ def pair_pvalues(found: Solution, aligned: Aligned, models: Array, rivals: Array
         series = aligned.series(first) - aligned.series(second)
         rounding = ROUNDING * (np.abs(value[first]) + np.abs(value[second]))
         pairs = Influence(question, Entries.of(first.tolist()), gaps, series, aligned.overlap, rounding, weights)
-        pairs = replace(pairs, shares=shares, cover=np.minimum(cover[first], cover[second]))
+        if aligned.has_shares:
+            pairs = replace(pairs, shares=aligned.shares(first) + aligned.shares(second))
         figures = solve(pairs).figures
         is_always_worse = figures.refused_as(CONSTANT.flag) & (np.abs(gaps) > rounding)
         pvalues[batch] = np.where(is_always_worse, 0, np.nan_to_num(figures.pvalue, nan=1))

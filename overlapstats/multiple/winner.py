@@ -164,14 +164,17 @@ def _luck(scored: Solution, best: int, unseen: int) -> float:
     return max(float(np.mean(luck - own)), 0)
 
 
-def choose(candidates: Solution, n_trials: int, adjusted: Array | None = None) -> Choice:
-    """The best of some entries with a direction. `adjusted` are their p-values, if a larger family sets them."""
+def choose(candidates: Solution, n_trials: int, adjusted: Array | None = None, merit: Array | None = None) -> Choice:
+    """The best of some entries with a direction, by value or else by `merit`.
+
+    `adjusted` are their p-values, if a larger family sets them.
+    """
     question = candidates.question
     figures = candidates.figures
     usable = candidates.has_series & figures.answered
     if not usable.any():
         raise ValueError(f"No model has a score per step and an interval. {figures.problem[0] or ''}")
-    best = int(np.where(usable, question.sign * figures.value, -np.inf).argmax())
+    best = int(np.where(usable, question.sign * figures.value if merit is None else merit, -np.inf).argmax())
     varies = candidates.has_error
     luck = 0.0
     if varies[best]:  # a rate of exactly 0 or 1 has no error to measure luck by

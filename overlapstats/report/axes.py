@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from os.path import commonprefix
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from overlapstats.engine.solution import Solution
+from overlapstats.support.inputs import Array
 from overlapstats.support.output import plain
 
 Axes: TypeAlias = Any  # Matplotlib's, which is imported only when a plot is drawn
@@ -12,6 +15,7 @@ Axes: TypeAlias = Any  # Matplotlib's, which is imported only when a plot is dra
 BLUE = "#0072b2"
 ORANGE = "#e69f00"
 GREY = "#777777"
+MAX_POINTS = 2000
 
 
 def new_axes(ax: Axes, title: str, xlabel: str = "", ylabel: str = "") -> Axes:
@@ -66,3 +70,7 @@ def log_axis(ax: Axes) -> None:
     ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5), numticks=12))
     ax.xaxis.set_major_formatter("{x:g}")
     ax.xaxis.set_minor_locator(ticker.NullLocator())
+
+
+def thinned(n: int) -> Array:
+    return np.unique(np.linspace(0, n - 1, min(n, MAX_POINTS)).astype(int))

@@ -15,14 +15,25 @@ from overlapstats.estimates.words import direction, interval_name
 from overlapstats.labels.labels import Labels
 from overlapstats.labels.steps import live_labels
 from overlapstats.multiple.monitor import Monitor
-from overlapstats.report.axes import BLUE, GREY, ORANGE, Axes, as_text, date_axis, distinct_names, new_axes, quantity_of
+from overlapstats.report.axes import (
+    BLUE,
+    GREY,
+    MAX_POINTS,
+    ORANGE,
+    Axes,
+    as_text,
+    date_axis,
+    distinct_names,
+    new_axes,
+    quantity_of,
+    thinned,
+)
 from overlapstats.scoring.sensitivity import solved_under
 from overlapstats.splits import SplitAudit, SplitterAudit
 from overlapstats.support.inputs import Array, distinct
 from overlapstats.variance import NeweyWest
 
 _REASONS = {"kept": BLUE, "test": "#009e73", "purged": "#d55e00", "embargoed": ORANGE, "unavailable": "#cc79a7"}
-_MAX_POINTS = 2000
 
 
 def _ranked(solution: Solution) -> Solution:
@@ -39,10 +50,6 @@ def _best(solution: Solution) -> Solution:
     if not ranked.has_error.any():
         raise ValueError("estimate holds no score per step to plot. Use the default method.")
     return ranked.take([int(ranked.has_error.argmax())])
-
-
-def _thinned(n: int) -> Array:
-    return np.unique(np.linspace(0, n - 1, min(n, _MAX_POINTS)).astype(int))
 
 
 def intervals(estimate: Estimate, ax: Axes = None, *, most: int = 30, alpha: Array | None = None) -> Axes:
@@ -76,9 +83,9 @@ def intervals(estimate: Estimate, ax: Axes = None, *, most: int = 30, alpha: Arr
         ax.plot(figures.null, rows, "|", color=GREY, markersize=12, label="by chance")
     elif solution.is_tested:
         ax.axvline(question.quantity.null, color=GREY, linewidth=1)
-    ax.set_yticks(rows, distinct_names(shown.names, 36))
-    ax.set_ylim(len(shown) - 0.3, -0.7)
-    ax.legend(frameon=False, ncols=3, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0, fontsize="small")
+    ax.set_yticks(rows, distinct_names(shown.names, 28))
+    ax.set_ylim(len(shown) * 1.2 + 0.4, -0.7)  # with room for the legend
+    ax.legend(frameon=False, loc="lower left", fontsize="small")
     return ax
 
 
@@ -98,14 +105,15 @@ def cumulative(estimate: Estimate, ax: Axes = None, *, most: int = 6) -> Axes:
     for position, name in enumerate(distinct_names(shown.names, 28)):
         influence = shown.influence_at(position)
         gain = influence.series[0] + influence.value - np.nan_to_num(influence.null)
-        kept = _thinned(influence.overlap.n)
+        kept = thinned(influence.overlap.n)
         ax.plot(influence.overlap.times[kept], np.cumsum(gain)[kept], linewidth=1.2, label=name)
     first = best.influence_at()
     start, window, share = episode(first.series / best.figures.standard_error, first.overlap.horizon)
     if share[0] > 0.5:
         ax.axvspan(*first.overlap.times[[start[0], start[0] + window - 1]], color=GREY, alpha=0.2, linewidth=0)
     ax.axhline(0, color=GREY, linewidth=1)
-    ax.legend(frameon=False, fontsize="small")
+    part = f"best {len(shown)} of {len(solution):,}" if len(shown) < len(solution) else None
+    ax.legend(frameon=False, fontsize="small", title=part, title_fontsize="small")
     date_axis(ax, first.overlap.clock.dated)
     return ax
 
@@ -161,7 +169,7 @@ def live(labels: Labels, ax: Axes = None) -> Axes:
     """
     ax = new_axes(ax, "Live labels")
     edges, count = live_labels(labels.step, labels.stop)
-    kept = _thinned(len(edges))
+    kept = thinned(len(edges))
     ax.fill_between(
         labels.clock.show(labels.clock.time(edges[kept])), count[kept], step="post", color=BLUE, linewidth=0
     )
@@ -211,7 +219,7 @@ def pvalues(table: pd.DataFrame, ax: Axes = None, *, confidence_level: float = 0
     """
     ax = new_axes(ax, "Raw and adjusted p-values", "rank of the raw p-value")
     table = table.dropna(subset="adjusted_pvalue").sort_values("pvalue")
-    kept = np.unique(np.geomspace(1, max(len(table), 1), _MAX_POINTS).round().astype(int))[: len(table)]
+    kept = np.unique(np.geomspace(1, max(len(table), 1), MAX_POINTS).round().astype(int))[: len(table)]
     table = table.iloc[kept - 1]
     ax.plot(kept, table["pvalue"].clip(1e-12), "o", color=ORANGE, markersize=4, label="raw")
     ax.plot(kept, table["adjusted_pvalue"].clip(1e-12), "s", color=BLUE, markersize=4, label="adjusted")
@@ -243,7 +251,7 @@ def splits(audit: SplitAudit | SplitterAudit, ax: Axes = None) -> Axes:
         for reason, colour in _REASONS.items():
             rows = getattr(fold, reason)
             if len(rows):
-                rows = rows[_thinned(len(rows))]
+                rows = rows[thinned(len(rows))]
                 start, end = (labels.clock.show(ticks[rows]) for ticks in labels.ticks[:2])
                 height = number - 0.35 + 0.7 * (rank[rows] % depth) / depth
                 ax.hlines(height, start, end, color=colour, linewidth=1.5, label=None if reason in named else reason)

@@ -19,11 +19,10 @@ Section = list[object]
 
 # Matplotlib's settings are global, so threads that each set and restored them would leave one another's behind.
 _DRAWING = threading.Lock()
+_WIDTH = 4.8  # inches: two fit side by side, and one can still be read on a phone
 
 
-def figure(
-    plot: Callable[..., Axes], subject: object, *, height: float = 3.0, half: bool = False, **options: object
-) -> dict[str, object]:
+def figure(plot: Callable[..., Axes], subject: object, *, height: float = 3.0, **options: object) -> dict[str, object]:
     """Draw one of `plots` as a part of a page."""
     import matplotlib
     from matplotlib.figure import Figure
@@ -31,11 +30,11 @@ def figure(
     style: Any = {"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9, "text.usetex": False}
     with _DRAWING, matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text, with its own fonts
-        canvas = Figure((4.8 if half else 9.6, height), layout="constrained")
+        canvas = Figure((_WIDTH, height), layout="constrained")
         ax = plot(subject, canvas.subplots(), **options)
         svg = io.BytesIO()
         canvas.savefig(svg, format="svg", metadata={"Date": None})
-    return {"svg": base64.b64encode(svg.getvalue()).decode(), "alt": ax.get_title("left"), "half": half}
+    return {"svg": base64.b64encode(svg.getvalue()).decode(), "alt": ax.get_title("left")}
 
 
 def versions() -> str:
@@ -43,9 +42,15 @@ def versions() -> str:
     return f"overlapstats {__version__}, Python {platform.python_version()}, {libraries}."
 
 
-def write_page(path: str | os.PathLike[str], title: str, sections: dict[str, Section]) -> Path:
+def write_page(
+    path: str | os.PathLike[str], title: str, sections: dict[str, Section], folded: dict[str, Section] | None = None
+) -> Path:
+    """The `folded` sections are closed on screen, and open in print."""
     from jinja2 import Environment
 
     source = resources.files(__package__).joinpath("page.html").read_text("utf-8")
     template = Environment(autoescape=True, trim_blocks=True).from_string(source)
-    return write_text(path, template.render(title=title, sections=sections, columns_of=table_columns, cell=cell_text))
+    return write_text(
+        path,
+        template.render(title=title, sections=sections, folded=folded or {}, columns_of=table_columns, cell=cell_text),
+    )

@@ -75,6 +75,7 @@ class Scoring:
         levels: The quantile levels or the classes, as the metric sees them.
         classes: If the models give a probability for each class, those classes. The metric sees their positions.
         lacking: The models that do not give what it reads, and so get no score.
+        smaller: The column of a model that the others contain, if it reads that.
     """
 
     metric: Metric
@@ -82,6 +83,7 @@ class Scoring:
     levels: Array | None = None
     classes: Array | None = None
     lacking: frozenset[Hashable] = frozenset()
+    smaller: Hashable | list[Hashable] = None
 
 
 def as_levels(names: Iterable[object]) -> list[float] | None:

@@ -166,6 +166,7 @@ def from_statsmodels(
     if type(model).__name__ not in ("OLS", "WLS"):  # statsmodels' own inverse loses digits on such fits in mixed units
         _check_maximum(params, found)
         found = replace(found, value=params[:, None])
+    found = replace(found, r_squared=getattr(fit, "rsquared", np.nan))
     n_rows = len(model.exog) + len(getattr(model.data, "missing_row_idx", []))
     regression = Regression(question, found, complete.overlap, complete.steps.n_rows)
     return Estimate(regression.solution(names, n_rows).require_answer())

@@ -1,5 +1,6 @@
 """Least squares on all rows, or on each date's, with each coefficient's influence series."""
 
+import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 
@@ -23,11 +24,12 @@ class Collinear(ValueError):
 
 @dataclass(frozen=True)
 class Coefficients:
-    """The fields of their `Influence`. All but `mass` and `shares` have the axes (coefficients, outcomes).
+    """The fields of their `Influence`. The others have the axes (coefficients, outcomes).
 
     Attributes:
         mass: Each step's total weight.
         shares: Shape (coefficients, steps).
+        r_squared: One for each outcome.
     """
 
     value: Array
@@ -37,6 +39,7 @@ class Coefficients:
     bias: Array | None = None
     least_error: Array | None = None
     shares: Array | None = None
+    r_squared: Array | float = math.nan
 
 
 def checked_inverse(gram: Array, names: list[Hashable], intercept: bool) -> Array:
@@ -93,7 +96,8 @@ def pooled(rows: CompleteRows, names: list[Hashable], intercept: bool) -> Coeffi
         value = np.vstack([level - centre @ value, value])
         unit_variances = np.r_[1 / mass.sum() + centre @ inverse @ centre, unit_variances]
     size = np.sqrt(unit_variances)[:, None]
-    noise = _ROUNDING * size * np.sqrt(np.vecdot(Y, Y if w is None else Y * w))
+    variation = np.vecdot(Y, Y if w is None else Y * w)
+    noise = _ROUNDING * size * np.sqrt(variation)
     if intercept:
         noise[0] += _ROUNDING * np.abs(level)
     weighted_residuals = residuals if w is None else residuals * w
@@ -110,6 +114,7 @@ def pooled(rows: CompleteRows, names: list[Hashable], intercept: bool) -> Coeffi
         bias=_bias(reach, weighted_residuals, mass, rows) if fits_a_constant else None,
         least_error=least_error(plain_error, shares[:, None], relative(squares), rows.overlap),
         shares=shares,
+        r_squared=1 - np.vecdot(weighted_residuals, residuals) / variation,
     )
 
 

@@ -55,9 +55,12 @@ class Regression:
         """Of one outcome's coefficients, or of one coefficient of all outcomes."""
         found = self.found
         cells = (coefficients, outcomes)
+        count = len(entries.n)
         influence = Influence(
             self.question,
-            replace(entries, n=np.full(len(entries.n), self.n), omitted=entries.n - self.n),
+            replace(
+                entries, n=np.full(count, self.n), omitted=entries.n - self.n, r_squared=np.full(count, found.r_squared)
+            ),
             found.value[cells],
             found.series[cells],
             self.overlap,

@@ -11,13 +11,15 @@ from overlapstats.labels import Labels
 from overlapstats.labels.clock import Size
 from overlapstats.metrics import MEAN, METRICS, Metric, MetricLike, find_metric
 from overlapstats.metrics.base import OfRows
+from overlapstats.metrics.losses import adjusted_squares
 from overlapstats.rows.forecasts import prepare_forecasts
 from overlapstats.rows.rows import Rows, prepare
 from overlapstats.rows.wide import Arguments
 from overlapstats.support.inputs import Column, Table
 from overlapstats.variance import Method
 
-_CLARK_WEST = (
+CLARK_WEST = replace(MEAN, name="Clark-West adjusted MSE", key="", higher_is_better=False)
+_NESTED = (
     "Clark-West asks whether the larger model's extra terms are zero in the population, "
     "not which model forecasts better in samples of this size"
 )
@@ -43,22 +45,20 @@ def _of_function(function: OfRows, rows: Rows, method: Method | None) -> Metric:
     return Metric.from_loss(function)
 
 
-def clark_west(metric: Metric, question: Question, rows: Rows) -> tuple[Metric, Question, Rows]:
-    """A difference in MSE with Clark and West's adjustment: the mean of adjusted losses, less the baseline's."""
+def nested_question(metric: Metric, question: Question) -> Question:
+    """The question of a difference in MSE, as Clark and West ask it."""
     if metric.key != "mse" or question.quantity.against != "difference":
         got = metric.name if metric.key != "mse" else "relative=True"
         raise ValueError(f"nested=True is Clark-West's test, which needs a difference in metric 'mse'; got {got}.")
+    return replace(question, quantity=replace(Quantity.of(CLARK_WEST, "difference"), nested=True), notes=(_NESTED,))
+
+
+def _clark_west(metric: Metric, question: Question, rows: Rows) -> Estimate:
+    question = nested_question(metric, question)
     outcome, larger, smaller = (rows.columns[role].block(slice(None)) for role in ("y", "prediction", "baseline"))
-    adjusted = (outcome - larger) ** 2 - (larger - smaller) ** 2
-    losses = {"prediction": adjusted, "baseline": (outcome - smaller) ** 2}
+    losses = {"prediction": adjusted_squares(outcome, larger, smaller), "baseline": (outcome - smaller) ** 2}
     columns = {role: replace(rows.columns[role], data=each, order=None) for role, each in losses.items()}
-    metric = replace(MEAN, name="Clark-West adjusted MSE", key="", higher_is_better=False)
-    quantity = replace(Quantity.of(metric, "difference"), nested=True)
-    return (
-        metric,
-        replace(question, quantity=quantity, notes=(_CLARK_WEST,)),
-        replace(rows, columns=rows.columns | columns),
-    )
+    return estimate_of(CLARK_WEST, question, replace(rows, columns=rows.columns | columns))
 
 
 def mean(
@@ -237,4 +237,4 @@ def compare(
     chosen = _of_function(metric, rows, method) if callable(metric) else chosen
     quantity = Quantity.of(chosen, against_baseline(baseline, relative))
     question = Question.of(quantity, method, confidence_level, alternative)
-    return estimate_of(*clark_west(chosen, question, rows)) if nested else estimate_of(chosen, question, rows)
+    return _clark_west(chosen, question, rows) if nested else estimate_of(chosen, question, rows)

@@ -25,7 +25,7 @@ def plain(name: object) -> str:
 def digits(values: Iterable[float], precision: float) -> list[str]:
     """Format values to the second significant digit of `precision`. NaN is left blank."""
     places = 1 - math.floor(math.log10(precision)) if 0 < precision < math.inf else 99
-    form = f",.{max(places, 0)}f" if -7 <= places <= 5 else ".4g" if places == 99 else ".2e"
+    form = f"z,.{max(places, 0)}f" if -7 <= places <= 5 else ".4g" if places == 99 else ".2e"
     values = list(values)
     if form == ".2e" and abs(values[0]) > 100 * precision:
         form = f".{min(math.ceil(math.log10(abs(values[0]) / precision)), 15)}e"

@@ -10,7 +10,6 @@ import pandas as pd
 
 from overlapstats.labels.clock import UNKNOWN, read_times
 from overlapstats.support.frames import key_of
-from overlapstats.support.inputs import UnreadableCell
 from overlapstats.tables.backtests import LOSS_NAME
 from overlapstats.tables.columns import (
     KEY_COLUMN,
@@ -18,7 +17,7 @@ from overlapstats.tables.columns import (
     MODEL_COLUMN,
     holds_times,
     is_bookkeeping,
-    is_fractional,
+    is_measured,
 )
 from overlapstats.tables.long import repeats_outcomes, row_keys
 from overlapstats.tables.request import Doubt, Recognised
@@ -89,10 +88,7 @@ class _Guesser:
         return self.role("time") is not None and holds_times(self.frame, self.role("time"))
 
     def is_measured(self, name: Hashable) -> bool:
-        try:
-            return is_fractional(self.frame, name)
-        except UnreadableCell:
-            return False
+        return is_measured(self.frame, name)
 
     def is_spelled_date(self, name: Hashable) -> bool:
         """Whether a column holds dates such as 31.01.2020, which a file's reader can read once they are named."""

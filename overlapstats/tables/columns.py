@@ -10,7 +10,7 @@ import pandas as pd
 from overlapstats.labels.clock import UnreadableTimes, read_times
 from overlapstats.rows.outputs import Models, Outputs
 from overlapstats.support.frames import Frame, key_of
-from overlapstats.support.inputs import Array, floats
+from overlapstats.support.inputs import Array, UnreadableCell, floats
 from overlapstats.support.output import listed
 from overlapstats.tables.roles import Roles, Stacking
 
@@ -50,6 +50,14 @@ def is_fractional(frame: Frame, name: Hashable) -> bool:
         return np.asarray((np.floor(values) < values) | np.isinf(values))
 
     return frame.is_numeric(name) and frame.any(name, has_fraction)
+
+
+def is_measured(frame: Frame, name: Hashable) -> bool:
+    """Whether a column holds fractions, and no text."""
+    try:
+        return is_fractional(frame, name)
+    except UnreadableCell:
+        return False
 
 
 def holds_times(frame: Frame, name: Hashable) -> bool:

@@ -11,7 +11,7 @@ from overlapstats.scoring.folds import FOLD_MEAN
 from overlapstats.support.frames import Frame, key_of
 from overlapstats.support.inputs import floats
 from overlapstats.tables.advice import Unclear
-from overlapstats.tables.columns import MODEL_COLUMN, choose_models, holds_times, is_fractional
+from overlapstats.tables.columns import MODEL_COLUMN, choose_models, holds_times, is_measured
 from overlapstats.tables.request import Recognised
 from overlapstats.tables.roles import Keys, Roles, Stacking, Task
 
@@ -59,7 +59,7 @@ def keys_of(table: Recognised) -> Keys:
 
 
 def _value_column(frame: Frame, taken: list[Hashable]) -> Hashable:
-    free = [name for name in frame.names if name not in taken and is_fractional(frame, name)]
+    free = [name for name in frame.names if name not in taken and is_measured(frame, name)]
     usual = [name for name in free if key_of(name) in ("yhat", "pred", "prediction", "predicted")]
     if len(usual or free) != 1:
         raise ValueError(f"prediction must name the column of the models' values; it could be any of {free[:12]}.")

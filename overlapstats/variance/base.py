@@ -104,19 +104,25 @@ class Method(Protocol):
     def spread(self, sample: Sample) -> Spread: ...
 
 
-def independent_steps(overlap: Overlap, weights: Array | None = None, power: int = 1) -> Array:
-    """What the labels' overlap leaves of the steps, for each row of weights: Kish's share, a horizon at a time."""
-    if weights is None:
-        return np.array([overlap.independent])
-    edges = np.arange(0, overlap.n, math.ceil(overlap.horizon))
+def evenness(weights: Array, length: int, power: int = 1) -> Array:
+    """Kish's effective share of the runs of `length` steps, for each row of weights. It is 1 if all are equal."""
+    n = weights.shape[-1]
+    edges = np.arange(0, n, length)
 
     def kish(blocks: Array) -> Array:
         return np.asarray(blocks.sum(axis=-1) ** 2 / np.vecdot(blocks, blocks))
 
-    blocks = weights if len(edges) == overlap.n else np.add.reduceat(weights, edges, axis=-1)
+    blocks = weights if length == 1 else np.add.reduceat(weights, edges, axis=-1)
     uneven = kish(blocks if power == 1 else blocks**power)
-    even = kish(np.diff(edges, append=overlap.n).astype(float) ** power)
-    return np.asarray(overlap.independent * np.minimum(uneven / even, 1))
+    even = kish(np.diff(edges, append=n).astype(float) ** power)
+    return np.asarray(np.minimum(uneven / even, 1))
+
+
+def independent_steps(overlap: Overlap, weights: Array | None = None, power: int = 1) -> Array:
+    """What the labels' overlap leaves of the steps, for each row of weights."""
+    if weights is None:
+        return np.array([overlap.independent])
+    return overlap.independent * evenness(weights, math.ceil(overlap.horizon), power)
 
 
 def steps_text(count: float) -> str:
@@ -131,7 +137,7 @@ def too_few_steps(overlap: Overlap, count: float) -> NoAnswer:
     cause = "this overlap" if count > overlap.independent - 0.05 else "this overlap and such unequal rows or weights"
     return NoAnswer(
         f"{overlap.n:,} steps with {cause} hold {steps_text(count)}, and an interval needs at least {MIN_STEPS}. "
-        "Use a longer sample or a shorter horizon. For many series in a few windows, evaluate can compare across the "
+        "Use a longer sample or a shorter horizon. With many series and a few windows, evaluate can compare across the "
         "series, with over='entity'."
     )
 

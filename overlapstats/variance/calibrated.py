@@ -1,5 +1,6 @@
 """The default method: a standard error from a series' slowest cosine terms, and a t interval that allows for skew."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from overlapstats.variance.base import (
     Sample,
     Spread,
     check_enough,
+    evenness,
     independent_steps,
     too_few_steps,
 )
@@ -35,9 +37,13 @@ CARRIED = NoAnswer(
 )
 
 
+def _terms_for(blocks: Array | float) -> Array:
+    return np.asarray(_TERMS_FACTOR * blocks ** (2 / 3))
+
+
 def term_count(overlap: Overlap) -> int:
     """How many cosine terms show the variance of the mean. The labels alone decide it."""
-    slow_enough = _TERMS_FACTOR * (overlap.n / max(overlap.horizon, _LEAST_MEMORY)) ** (2 / 3)
+    slow_enough = float(_terms_for(overlap.n / max(overlap.horizon, _LEAST_MEMORY)))
     return max(round(min(slow_enough, overlap.n / overlap.horizon)), _FEWEST_TERMS)
 
 
@@ -48,9 +54,50 @@ def cosine_terms(series: Array, overlap: Overlap, count: int) -> Array:
     if n > 4 * bins:
         series = np.add.reduceat(series, np.arange(bins) * n // bins, axis=1) * np.sqrt(bins / n)
     terms = fft.dct(series, norm="ortho")[:, 1 : count + 1]
+    return np.asarray(terms / _damping(count, n, overlap.horizon))
+
+
+def _damping(count: int, n: Array | float, horizon: float) -> Array:
     half_angle = np.pi * np.arange(1, count + 1) / (2 * n)
-    damping = np.sin(overlap.horizon * half_angle) / (overlap.horizon * np.sin(half_angle))
-    return np.asarray(terms / damping)
+    return np.asarray(np.sin(horizon * half_angle) / (horizon * np.sin(half_angle)))
+
+
+def _binned(series: Array, times: Array, bins: int) -> Array:
+    """Each value, at its time from 0 to 1, shared between the two nearest of some equal bins."""
+    rows = len(series)
+    position = np.clip(times * bins - 0.5, 0, bins - 1 - 1e-9)
+    before = position.astype(int)
+    to_next = series * (position - before)
+    cells = (before + bins * np.arange(rows)[:, None]).ravel()
+    binned = np.bincount(cells, (series - to_next).ravel(), rows * bins)
+    binned[1:] += np.bincount(cells, to_next.ravel(), rows * bins)[:-1]
+    return binned.reshape(rows, bins)
+
+
+def _carried_terms(sample: Sample, further: int = 0) -> tuple[Array, Array]:
+    """Cosine terms on a clock that runs with the shares, and how many each row has, with some `further` ones.
+
+    On the plain clock, the slowest terms would be flat across a short episode, and show none of its variance.
+    """
+    assert sample.shares is not None
+    overlap = sample.overlap
+    shares = np.nan_to_num(sample.shares, nan=1)
+    carrying = independent_steps(overlap, shares)
+    memory = max(overlap.horizon, _LEAST_MEMORY)
+    blocks = overlap.n / memory * evenness(shares, math.ceil(memory))
+    most = np.maximum(np.round(carrying) - 1, 1)
+    counts = np.minimum(np.maximum(np.round(_terms_for(blocks)), _FEWEST_TERMS) + further, most)
+    count = int(counts.max())
+    bins = fft.next_fast_len(_BINS_PER_TERM * (term_count(overlap) + further), real=True)
+    elapsed = shares.cumsum(axis=1)
+    binned = _binned(sample.influence, (elapsed - shares / 2) / elapsed[:, -1:], bins)
+    terms = fft.dct(binned, norm="ortho")[:, 1 : count + 1] * np.sqrt(bins / overlap.n)
+    steps = np.maximum(carrying[:, None], np.arange(1, count + 1)) * overlap.horizon
+    return terms / _damping(count, steps, overlap.horizon), np.broadcast_to(counts, len(terms))
+
+
+def _mean_of_first(squares: Array, counts: Array) -> Array:
+    return np.asarray(np.vecdot(squares, np.arange(squares.shape[1]) < counts[:, None]) / counts)
 
 
 def mean_square(terms: Array) -> Array:
@@ -131,10 +178,9 @@ def _for_weights(sample: Sample, error: Array, df: float) -> tuple[Array, Array]
     return error, np.broadcast_to(1 / (1 / df + lost), len(error))
 
 
-def _interval(sample: Sample, error: Array, plain_df: int, name: str) -> Spread:
-    """The spread of scores whose plain standard error is `error`."""
+def _interval(sample: Sample, error: Array, df: Array, name: str) -> Spread:
+    """The spread of scores with these errors, unless too few steps stand behind them."""
     overlap = sample.overlap
-    error, df = _for_weights(sample, error, plain_df)
     problem = None
     if sample.shares is not None:
         fewest = min(MIN_STEPS, overlap.independent * _USUAL_SHARE)
@@ -179,17 +225,27 @@ class Calibrated:
 
     def spread(self, sample: Sample) -> Spread:
         check_enough(sample.overlap, sample.weights)
-        count = term_count(sample.overlap)
-        terms = cosine_terms(sample.influence, sample.overlap, count)
-        whole = mean_square(terms)
-        slow = mean_square(terms[:, : count // 2])
-        variance = np.maximum(whole, 2 * slow - whole) / sample.overlap.n
-        return _interval(sample, np.sqrt(variance), count, "calibrated")
+        if sample.shares is not None:
+            terms, df = _carried_terms(sample)
+            whole = _mean_of_first(terms**2, df)
+            slow = _mean_of_first(terms**2, np.maximum(df // 2, 1))
+        else:
+            count = term_count(sample.overlap)
+            terms = cosine_terms(sample.influence, sample.overlap, count)
+            whole = mean_square(terms)
+            slow = mean_square(terms[:, : count // 2])
+        error = np.sqrt(np.maximum(whole, 2 * slow - whole) / sample.overlap.n)
+        if sample.shares is None:
+            error, df = _for_weights(sample, error, count)
+        return _interval(sample, error, df, "calibrated")
 
     def covariance(self, sample: Sample) -> tuple[Array, float]:
         """The covariance of several means, and its degrees of freedom. Each further mean takes one more term."""
         overlap = sample.overlap
         check_enough(overlap, sample.weights)
+        if sample.shares is not None:
+            terms, _ = _carried_terms(sample, further=len(sample.influence) - 1)
+            return terms @ terms.T / terms.shape[1] / overlap.n, float(terms.shape[1])
         most = min(round(overlap.n / overlap.horizon), overlap.n - 1)
         count = min(term_count(overlap) + len(sample.influence) - 1, most)
         terms = cosine_terms(sample.influence, overlap, count)
@@ -206,4 +262,5 @@ class AcrossEntities:
         n = sample.overlap.n
         if n < MIN_STEPS:
             raise NoAnswer(f"A comparison across series needs at least {MIN_STEPS} series or clusters; got {n}.")
-        return _interval(sample, sample.deviation / np.sqrt(n), n - 1, "t interval across series")
+        error, df = _for_weights(sample, sample.deviation / np.sqrt(n), n - 1)
+        return _interval(sample, error, df, "t interval across series")

@@ -14,9 +14,10 @@ def test_demo(run):
     code, output, _ = run("demo")
     assert code == 0
     assert all(
-        text in output for text in ("naive interval", "Holm-adjusted", "trials survive holm", "independent steps")
+        text in " ".join(output.split())
+        for text in ("a naive interval", "Holm-adjusted", "trials survive holm", "independent steps")
     )
-    assert "<h2>Verdict" in Path("overlapstats-demo.html").read_text("utf-8")
+    assert 'class="lead"' in Path("overlapstats-demo.html").read_text("utf-8")
 
 
 def test_help_loads_no_numerical_library():

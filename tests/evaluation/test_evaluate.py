@@ -28,8 +28,8 @@ def test_the_figures_are_the_librarys(panel, wrap):
     assert list(paired["adjusted_pvalue"]) == list(ovs.adjust_pvalues(paired["pvalue"]))
     assert list(table["in_confidence_set"]) == [True, False, None] * 2
     assert table["labels_effective_n"][0] == pytest.approx(labels.effective_sample_size())
-    assert "models: good, noise" in repr(found)
-    assert found.sentence().startswith("On MSE, good is significantly better than noise")
+    assert found.models == ["good", "noise"]
+    assert found.sentence().startswith("good's MSE is 60% lower than noise's (95% interval 54% to 66%")
 
 
 def test_missing_constant_and_empty_models(panel):

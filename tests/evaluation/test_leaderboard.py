@@ -162,3 +162,50 @@ def test_tasks_are_ranked_whatever_their_order(rng):
 def test_what_cannot_be_ranked_is_refused(change, options, average, match):
     with pytest.raises(ValueError, match=match):
         ovs.evaluate(change(make(5, holes=0).drop(columns="w")), **OPTIONS | options).leaderboard(average=average)
+
+
+def tied(rng, steps, models):
+    return pd.DataFrame(rng.normal(size=(steps, len(models))), columns=list(models)).assign(date=range(steps), y=0.0)
+
+
+@pytest.mark.parametrize("shared", [1, 3, 6, 12])
+@pytest.mark.parametrize("how", ["a brief third model", "a short handover"])
+def test_a_short_match_tells_no_tied_models_apart(rng, shared, how):
+    errors = 0
+    for _ in range(40):
+        table = tied(rng, 300, "abc")
+        table.loc[shared:, "c"] = np.nan
+        if how == "a short handover":
+            table = table.assign(a=table.a.where(table.date < 150 + shared), b=table.b.where(table.date >= 150))
+            table = table.drop(columns="c")
+        errors += (ovs.evaluate(table, horizon=1).leaderboard()["best_rank"] > 1).any()
+    assert errors <= 5
+
+
+def test_one_huge_or_zero_loss_leaves_the_other_ranks(rng):
+    table = tied(rng, 200, "abc") * [3, 1, 2, 1, 1]
+    huge = ovs.evaluate(table.assign(wild=np.r_[1e12, table.a[1:]]), horizon=1).leaderboard()
+    assert list(huge["rank"]) == [1, 2, 3, 4] and list(huge["model"][:3]) == list("bca")
+    lucky = ovs.evaluate(table.assign(lucky=table.y.where(table.date == 0)), horizon=1, metrics=["mae", "rmse"])
+    for metric in ("mae", "rmse"):
+        assert lucky.leaderboard(metric).set_index("model")["best_rank"]["a"] >= 3
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 10**6), st.sampled_from([0, 100]))
+def test_the_verdict_the_set_the_ranks_and_the_winner_tell_one_story(seed, late):
+    table = tied(np.random.default_rng(seed), 150, "abcd") * [0.8, 0.88, 1, 1, 1, 1]
+    table.loc[: late - 1, "a"] = np.nan
+    alone, against = (ovs.evaluate(table, horizon=1, baseline=each) for each in (None, "d"))
+    board = alone.leaderboard()
+    assert set(board["model"][board["best_rank"] == 1]) == set(alone.confidence_sets["mse"].included)
+    best = against.winner()
+    assert (best.pvalue <= 0.05) == (against.decide(best.name) != "undecided")
+    assert not late or against.sentence().startswith(f"{best.name}'s")
+
+
+def test_a_dask_result_prints_without_its_files(tmp_path):
+    make(6).to_csv(tmp_path / "t.csv", index=False)
+    found = ovs.evaluate(dd.read_csv(tmp_path / "t.csv"), baseline="d", models=MODELS, **OPTIONS)
+    (tmp_path / "t.csv").unlink()
+    assert str(found) == str(ovs.evaluate(make(6), baseline="d", models=MODELS, **OPTIONS))

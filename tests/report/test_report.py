@@ -31,10 +31,10 @@ def test_the_page_in_a_browser(found, tmp_path):
     flags += " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
     command = [browser, *flags.split(), f"--user-data-dir={tmp_path / 'profile'}", page.as_uri()]
     dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
-    order = ["Verdict", "Data", "Method", "Concentration in time", "Every trial", "Not checked", "Provenance"]
+    order = ["What to expect", "Data", "Method", "Concentration in time", "Every trial", "Not checked", "Provenance"]
     assert re.findall("<h2>(.*?)</h2>", dom) == order
     assert "<script" not in dom and "&lt;script&gt;" in dom
-    assert dom.count("<img") == 7
+    assert dom.partition("<details")[0].count("<img") == 2 and "Live labels" not in dom
 
 
 def test_exports_keep_names_as_text(found, tmp_path):

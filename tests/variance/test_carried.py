@@ -47,7 +47,7 @@ def test_independent_breaches_do_not_predict_each_other(rng):
 
 
 @given(st.integers(0, 10**6), st.integers(1, 30))
-def test_a_dummy_has_about_as_many_degrees_of_freedom_as_events(seed, events):
+def test_a_dummys_degrees_of_freedom_come_from_its_events(seed, events):
     rng = np.random.default_rng(seed)
     y, x = rng.normal(size=1000), 1.0 * (rng.permutation(1000) < events)
     found = ovs.regress(y, x, horizon=1)
@@ -55,9 +55,9 @@ def test_a_dummy_has_about_as_many_degrees_of_freedom_as_events(seed, events):
     if events < 4:
         assert np.isnan(found.pvalue[1]) and "carried-by-few" in found.flags[1]
         return
-    squares = (x - x.mean()) ** 2
-    carrying = squares.sum() ** 2 / (squares @ squares)
-    assert found.df[1] == pytest.approx(1 / (1 / 48 + 1 / (carrying - 1) - 1 / 999))
+    blocks = np.add.reduceat((x - x.mean()) ** 2, np.arange(0, 1000, 6))
+    carrying = blocks.sum() ** 2 / (blocks @ blocks)
+    assert found.df[1] == pytest.approx(min(1.6 * carrying ** (2 / 3), events - 1), abs=0.55)
 
 
 @pytest.mark.parametrize("metric", ["pearson", "spearman", "auc"])
@@ -112,3 +112,10 @@ def test_rare_outcomes_on_few_steps_are_no_finding(rng, test):
         with suppress(ValueError):
             found += test(rng) <= 0.05
     assert found <= 8
+
+
+@pytest.mark.parametrize(("length", "horizon"), [(8, 1), (30, 1), (60, 1), (30, 5)])
+def test_a_dummy_for_one_episode(rng, sums, length, horizon):
+    x = 1.0 * (np.abs(np.arange(1000) - 400.25) < length / 2)
+    pvalues = ovs.regress(sums(1000, horizon, 1000), x, horizon=horizon).coefficient("X").pvalue
+    assert np.mean(pvalues <= 0.05) <= 0.08
