@@ -10,11 +10,9 @@ from typer import Exit, Option
 
 import overlapstats as ovs
 from overlapstats.cli import options as o
-from overlapstats.support.output import check_target, plain, text_table
+from overlapstats.support.output import check_target, plain
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from overlapstats.multiple.winner import Winner
     from overlapstats.tables.delimited import Dialect
 
@@ -78,31 +76,6 @@ def _check_needs(needed: str, is_given: object, flags: Mapping[str, object]) -> 
     for flag, is_set in flags.items():
         if is_set and not is_given:
             raise ValueError(f"{flag} has no effect without {needed}. Add that, or leave it out.")
-
-
-def _ranks(found: "ovs.Evaluation", average: str) -> tuple[object, "pd.DataFrame"]:
-    from overlapstats.evaluation.result import findings_of
-    from overlapstats.evaluation.summary import leaderboard_text
-
-    return leaderboard_text(findings_of(found), None, average), found.leaderboard(average=average)
-
-
-def _paper(table: "pd.DataFrame") -> tuple[object, "pd.DataFrame"]:
-    return f"{text_table(table.reset_index().to_dict('records'))}\n{table.note}".rstrip(), table
-
-
-def _rows(found: "ovs.Evaluation", by: str | None, contrast: str | None, across: bool) -> tuple[object, "pd.DataFrame"]:
-    from overlapstats.evaluation.summary import breakdown_text
-
-    if contrast:
-        rows = found.contrast(contrast)
-    elif across:
-        rows = found.across(by or "step")
-    elif by:
-        rows = found.by(by)
-    else:
-        return found, found.to_frame()
-    return breakdown_text(rows), rows
 
 
 def _tested(found: "ovs.Evaluation") -> "ovs.Estimate":
@@ -171,8 +144,11 @@ def evaluate(
       overlapstats evaluate daily_ic.csv --scores --better higher --horizon 5
       overlapstats evaluate folds.csv --test-size 250 --horizon 20
     """
-    if leaderboard and (by or contrast or across or table):
-        raise ValueError("--leaderboard prints a table of its own. Leave out --by, --contrast, --across and --table.")
+    from overlapstats.cli.views import View, model_named
+    from overlapstats.evaluation.answer import decision_text
+    from overlapstats.evaluation.result import findings_of, write_report
+
+    view = View(by or [], contrast, across, table, not unadjusted, decimals, leaderboard, average)
     if report and average != "arithmetic":
         raise ValueError("A report's verdict is on arithmetic means. Leave out --report or --average.")
     _check_needs("--leaderboard", leaderboard, {"--average": average != "arithmetic"})
@@ -212,22 +188,18 @@ def evaluate(
             confidence_level=confidence_level,
             calendar=calendar,
         )
-
-        def outputs(found: "ovs.Evaluation") -> tuple[object, "pd.DataFrame", str | None]:
-            decision = None if require is None else found.decide(require, margin)
-            if leaderboard:
-                return *_ranks(found, average), decision
-            if table:
-                return *_paper(found.table(by, table, adjusted=not unadjusted, decimals=decimals)), decision
-            return *_rows(found, by[0] if by else None, contrast, across), decision
-
-        text, rows, decision = outputs(found)  # before the ledger, so that a mistake here records nothing
+        # Before the ledger, so that a mistake here records nothing.
+        text, rows = view.of(found)
+        required = None if require is None else model_named(found, require)
+        decision = None if require is None else found.decide(required, margin)
         if ledger:
             with ovs.Ledger(ledger) as opened:
                 found = found.record(opened.family(family))
-            text, rows, decision = outputs(found)
+            text, rows = view.of(found)
+            decision = decision and found.decide(required, margin)
+        remark = decision_text(findings_of(found), required, margin) if decision else ""
         if report:
-            found.report(report, title)
+            write_report(findings_of(found), report, title, remark)
     if table and format is not o.Form.table:
         sys.stdout.write(rows.to_text(format))
     else:
@@ -237,7 +209,7 @@ def evaluate(
     if report:
         print(plain(f"wrote {report}"), file=sys.stderr)
     if decision:
-        print(plain(f"{require}: {decision}"), file=sys.stderr)
+        print(remark, file=sys.stderr)
         raise Exit(0 if decision in ("better", "no worse") else 1)
 
 
@@ -350,5 +322,7 @@ def monitor(
     looks = watch.to_frame()
     decided_by = watch.decision.steps if watch.decision else math.inf
     looks["decision"] = [watch.outcome if steps >= decided_by else "undecided" for steps in looks["steps"]]
+    if looks.empty:
+        looks = looks.reindex([0]).assign(decision=watch.outcome)
     o.show(watch, looks, format)
     raise Exit(_EXIT_CODES[watch.outcome])

@@ -66,7 +66,23 @@ def ratio_of(own: Influence, baseline: Influence, gap: Influence) -> Influence:
     quantity = replace(gap.question.quantity, against="ratio", null=1.0, bounds=(0, np.inf), is_plain_mean=False)
     question = replace(gap.question, quantity=quantity)
     noise = gap.noise / baseline.value
-    return replace(gap, question=question, value=ratio, series=series, noise=noise, excess=gap, formula=None)
+    excess = gap.excess or gap
+    return replace(gap, question=question, value=ratio, series=series, noise=noise, excess=excess, formula=None)
+
+
+def squared(roots: Solution) -> Solution:
+    """The means whose square roots some scores are."""
+    question = replace(roots.question, quantity=replace(roots.question.quantity, power=1))
+
+    def square(influence: Influence) -> Influence:
+        slope = 2 * influence.value
+        series = influence.series * slope[:, None]
+        noise = influence.noise * slope
+        return replace(influence, question=question, value=influence.value**2, series=series, noise=noise, formula=None)
+
+    fits = [solve(square(fit.influence)) for fit in roots.fits]
+    figures = replace(roots.figures, value=roots.figures.value**2)
+    return replace(roots, question=question, figures=figures, fits=fits)
 
 
 def difference(scores: Influence, other: Influence) -> Influence:

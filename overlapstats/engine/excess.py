@@ -26,11 +26,11 @@ def ratio_limits(ratio: Array, reach: Array, difference: Array, difference_reach
     return np.asarray(ratio * np.exp(np.where(faces_one, inner, own) * [[-1], [1]]))
 
 
-def chance_limits(rate: Array, reach: Array, excess: Array, excess_reach: Array) -> Array:
-    """The limits of a rate that lies `excess` above its chance level."""
-    distance = np.abs(excess)
+def plain_limits(value: Array, null: Array, reach: Array, excess: Array, excess_reach: Array) -> Array:
+    """The limits of any other score, which are found on its own scale."""
+    distance = np.abs(value - null)
     own = np.abs(reach)
-    at_chance = np.abs(excess_reach)
-    inner = np.where(at_chance < distance, _short_of_null(distance, own, at_chance), np.fmax(own, at_chance))
-    faces_chance = np.array([excess > 0, excess < 0])
-    return np.asarray(rate + np.where(faces_chance, inner, own) * [[-1], [1]])
+    at_null = np.abs(excess_reach * distance / excess)
+    inner = np.where(at_null < distance, _short_of_null(distance, own, at_null), np.fmax(own, at_null))
+    faces_null = np.array([excess > 0, excess < 0])
+    return np.asarray(value + np.where(faces_null, inner, own) * [[-1], [1]])

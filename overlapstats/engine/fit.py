@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from overlapstats.engine.entries import Figures, is_none
-from overlapstats.engine.excess import chance_limits, ratio_limits
+from overlapstats.engine.excess import plain_limits, ratio_limits
 from overlapstats.engine.influence import Influence
 from overlapstats.metrics.base import ratio
 from overlapstats.support.inputs import Array, Selection, row_of
@@ -83,9 +83,11 @@ class Fit:
         reach = reach_of(self)
         if self.excess is None:
             limits = influence.value + reach
+        elif influence.question.quantity.against == "ratio":
+            limits = ratio_limits(influence.value, reach, self.excess.influence.value, reach_of(self.excess))
         else:
-            tested_limits = ratio_limits if influence.question.paired else chance_limits
-            limits = tested_limits(influence.value, reach, self.excess.influence.value, reach_of(self.excess))
+            excess = self.excess.influence.value
+            limits = plain_limits(influence.value, influence.null, reach, excess, reach_of(self.excess))
         return np.where(self.answered, influence.within_bounds(limits[0], limits[1], alternative), np.nan)
 
     def limits(self, alpha: float | Array, alternative: str) -> Array:

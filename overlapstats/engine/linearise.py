@@ -12,7 +12,7 @@ from overlapstats.engine.influence import Formula, Influence, relative, relative
 from overlapstats.engine.question import Against, Quantity, Question
 from overlapstats.labels.steps import Overlap
 from overlapstats.metrics import Metric
-from overlapstats.metrics.base import OfSums
+from overlapstats.metrics.base import OfSums, ratio
 from overlapstats.support.inputs import Array, is_repeated
 from overlapstats.variance.base import independent_steps
 from overlapstats.variance.calibrated import least_error
@@ -111,12 +111,11 @@ def _above_chance(value: OfSums, chance: OfSums, totals: list[Array]) -> Array:
 def excess_question(question: Question) -> Question | None:
     """The question whose test of zero serves this one, if its own null is not a fixed number on its own scale."""
     quantity = question.quantity
-    if quantity.against != "ratio" and not quantity.by_chance:
+    if not (quantity.against == "ratio" or quantity.by_chance or quantity.of_roots):
         return None
     against: Against = "difference" if question.paired else "nothing"
-    excess = Quantity(
-        quantity.name, "", against, quantity.higher_is_better, given=quantity.given, fitted=quantity.fitted
-    )
+    name = f"squared {quantity.name}" if quantity.of_roots else quantity.name
+    excess = Quantity(name, "", against, quantity.higher_is_better, given=quantity.given, fitted=quantity.fitted)
     return replace(question, quantity=excess)
 
 
@@ -153,4 +152,6 @@ def linearise(
     if form.chance and against == "nothing":
         above = partial(_above_chance, metric.value, form.chance)
         metric = replace(metric, value=above, form=replace(form, chance=None, trials=None))
+    if question.quantity.of_roots:
+        metric = replace(metric, value=ratio, form=replace(form, power=1))
     return replace(found, excess=linearise(metric, tested, entries, sides, overlap))

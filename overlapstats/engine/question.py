@@ -29,6 +29,7 @@ class Quantity:
         given: The user worked out the scores.
         fitted: How many means and variances are estimated along with it.
         power: The value to this power is a mean of the steps' scores, as an RMSE squared is.
+        of_roots: It compares two such roots, and is tested as the difference of their squares.
         is_final: Later rows cannot change a step's score.
         is_plain_mean: Its series alone gives the score over any of its steps.
         nested: The difference has Clark and West's adjustment, so it does not say which model scored better.
@@ -47,6 +48,7 @@ class Quantity:
     given: bool = False
     fitted: int = 0
     power: int = 1
+    of_roots: bool = False
     is_final: bool = True
     is_plain_mean: bool = True
     nested: bool = False
@@ -73,6 +75,7 @@ class Quantity:
             given=given,
             fitted=metric.form.fitted,
             power=metric.form.power if against == "nothing" else 1,
+            of_roots=metric.form.power == 2 and against in ("difference", "ratio"),
             is_final=metric.unit != "sample",
             is_plain_mean=metric.is_mean and against in ("nothing", "difference") and metric.form.trials is None,
         )

@@ -25,7 +25,7 @@ def check_decidable(solution: Solution, margin: float) -> None:
     if quantity.nested:
         raise ValueError("Clark and West's test does not say which model is better. Decide without nested=True.")
     if not solution.question.has_direction:
-        remedy = "Read its pvalue" if quantity.has_target else "Score it with higher_is_better="
+        remedy = "Score it with higher_is_better=" if quantity.given else "Read its interval and pvalue"
         raise ValueError(f"A decision needs a better side, and {quantity.name} has none. {remedy}.")
     if not solution.is_tested:
         raise ValueError(f"A decision on {quantity.name} needs something to compare with. Pass baseline=.")
@@ -51,21 +51,30 @@ def steps_to_settle(one: Solution, alpha: float) -> float:
         return float(tested.steps[0] * max((reach / tested.gains[0]) ** 2 - 1, 0))
 
 
-def gaps_in_words(one: Solution, values: list[float], precision: float) -> list[tuple[str, str]]:
-    """How far each value lies from the null, in per cent for a ratio, and whether it is "lower" or "higher"."""
+def gaps_in_words(one: Solution, values: list[float], precision: float) -> list[str]:
+    """How far each value lies from the null, in per cent for a ratio."""
     is_ratio = one.question.quantity.against == "ratio"
     scale, unit = (100, "%") if is_ratio else (1, "")
     gaps = scale * (np.array(values) - one.figures.null[0])
-    sizes = digits(np.abs(gaps), scale * precision)
-    return [(size + unit, "lower" if gap < 0 else "higher") for size, gap in zip(sizes, gaps, strict=True)]
+    return [size + unit for size in digits(np.abs(gaps), scale * precision)]
+
+
+def margin_in_words(solution: Solution, margin: float) -> str:
+    quantity = solution.question.quantity
+    return f"{100 * margin:g}%" if quantity.against == "ratio" else f"{margin:g} in the units of {quantity.name}"
+
+
+def side_of(one: Solution, value: float) -> str:
+    return "lower" if value < one.figures.null[0] else "higher"
 
 
 def still_open(one: Solution, alpha: float) -> str:
     """What the interval at this level still allows, and how much more data would settle it."""
     question = one.question
     low, high = one.limits(alpha)[:, 0]
-    lowest, highest = (" ".join(each) for each in gaps_in_words(one, [low, high], high - low))
-    text = f"anything from {lowest} to {highest} is still possible"
+    lowest, highest = gaps_in_words(one, [low, high], high - low)
+    reference = "" if question.paired else f" than {one.figures.null[0]:.3g}"
+    text = f"anything from {lowest} {side_of(one, low)} to {highest} {side_of(one, high)}{reference} is still possible"
     more = steps_to_settle(one, alpha)
     if not 0 < more < math.inf:
         return text

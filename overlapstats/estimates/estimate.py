@@ -282,6 +282,8 @@ class Estimate:
         style = Style.of(cells, adjusted, decimals)
         if beside is None and self._solution.question.quantity.entry != BY_OUTCOME:
             return paper_table(self._solution, style)
+        if not isinstance(beside, Mapping | None):
+            raise ValueError("beside must name each regression, as in {'(2)': second}.")
         others = {name: solution_of(each, "beside") for name, each in (beside or {}).items()}
         return regressions_table([("(1)", self._solution), *others.items()], style)
 

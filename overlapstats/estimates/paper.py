@@ -17,6 +17,7 @@ from overlapstats.support.inputs import Array, choice, whole
 from overlapstats.support.output import digits, p_text, plain
 
 _PAGE_WIDTH = 72  # characters that fit between a LaTeX article's margins at 10 points, with two between columns
+_CONSTANTS = ("const", "Intercept")  # as statsmodels names the intercept
 _STARS = (0.1, 0.05, 0.01)
 
 
@@ -27,7 +28,7 @@ class PaperTable(pd.DataFrame):  # type: ignore[misc]
     note = ""
 
     def __repr__(self) -> str:
-        return f"{super().__repr__()}\n{self.note}".rstrip()
+        return f"{self.to_string()}\n{self.note}".rstrip()
 
     @property
     def _constructor(self) -> type["PaperTable"]:
@@ -97,11 +98,13 @@ class Style:
                 found.append(f"{value} [{low}, {high}]" if low else value)
         return found
 
-    def noted(self, table: pd.DataFrame, question: Question, tests: str) -> PaperTable:
+    def noted(self, table: pd.DataFrame, questions: list[Question], tests: str) -> PaperTable:
         """With a note on its stars, if it has any. `tests` are those that its p-values are adjusted for."""
         found = PaperTable(table)
         if self.has_stars:
-            sides = "two-sided" if question.alternative == "two-sided" else "one-sided"
+            question = questions[0]
+            kinds = dict.fromkeys("two-sided" if each.alternative == "two-sided" else "one-sided" for each in questions)
+            sides = " or ".join(kinds)
             test = f"{sides} Clark-West p-values" if question.quantity.nested else f"{sides} p-values"
             dependence = "dependence through time" if question.in_time else "no dependence"
             allows = f"and for {tests}" if tests else "but not for the number of tests"
@@ -119,7 +122,7 @@ def paper_table(solution: Solution, style: Style) -> PaperTable:
     if not style.has_stars and np.isfinite(pvalues).any():
         columns["adjusted p" if is_adjusted else "p"] = [p_text(each, "") for each in pvalues]
     table = pd.DataFrame(columns, pd.Index(list(map(plain, solution.names)), name=quantity.entry))
-    return style.noted(table, solution.question, f"all {len(solution):,} models" if is_adjusted else "")
+    return style.noted(table, [solution.question], f"all {len(solution):,} models" if is_adjusted else "")
 
 
 def regressions_table(regressions: list[tuple[str, Solution]], style: Style) -> PaperTable:
@@ -136,9 +139,9 @@ def regressions_table(regressions: list[tuple[str, Solution]], style: Style) -> 
             if entry == BY_OUTCOME:
                 outcome, name = name
                 column = outcome if len(regressions) == 1 else f"{heading} {outcome}"
-            columns.setdefault(plain(column), {})[plain(name)] = cell
+            columns.setdefault(plain(column), {})["intercept" if name in _CONSTANTS else plain(name)] = cell
             r_squared = style.numbers(entries.r_squared[[row]], precision=0.05)[0]
             footers[plain(column)] = {"R-squared": r_squared, "rows": f"{entries.n[row]:,}"}
     coefficients = list(dict.fromkeys(name for cells in columns.values() for name in cells))
     table = pd.concat([pd.DataFrame(columns, coefficients), pd.DataFrame(footers)]).fillna("")
-    return style.noted(table.rename_axis("coefficient"), regressions[0][1].question, "")
+    return style.noted(table.rename_axis("coefficient"), [solution.question for _, solution in regressions], "")

@@ -1,12 +1,14 @@
 """The result of `Estimate.stability`."""
 
 import math
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from overlapstats.engine.influence import Influence
+from overlapstats.engine.periods import values_within
 from overlapstats.engine.solution import Solution
 from overlapstats.engine.stability import stability_pvalues
 from overlapstats.estimates.words import title
@@ -24,8 +26,8 @@ def _in_errors(one: Solution) -> Array:
 
 
 def _moving_sums(values: Array, window: int) -> Array:
-    totals = np.r_[0, values.cumsum()]
-    return np.asarray(totals[window:] - totals[:-window])
+    totals = np.pad(values.cumsum(axis=1, dtype=float), ((0, 0), (1, 0)))
+    return np.asarray(totals[:, window:] - totals[:, :-window])
 
 
 def _window(influence: Influence, window: int | None) -> int:
@@ -39,9 +41,10 @@ def _moving_average(one: Solution, window: int | None) -> pd.DataFrame:
     influence = one.influence_at()
     overlap = influence.overlap
     width = _window(influence, window)
-    weights = np.ones(overlap.n) if influence.weights is None else influence.weights[0]
-    mass = _moving_sums(weights, width)
-    value = influence.value + _moving_sums(influence.series[0], width) / mass
+    if influence.formula is None and not one.question.quantity.is_plain_mean:
+        raise ValueError(f"A ledger keeps too little of {title(one)} for a moving average. Score the rows again.")
+    value = values_within(influence, partial(_moving_sums, window=width))[0]
+    mass = width if influence.weights is None else _moving_sums(influence.weights, width)[0]
     # A change of level swells the slower terms, so the band comes from the faster ones.
     count = term_count(overlap)
     faster = cosine_terms(_in_errors(one), overlap, count)[:, count // 2 :]
@@ -64,11 +67,11 @@ class Stability:
         self._solution = solution
         self._single = single
         self._usable = solution.has_error & (solution.independent >= MIN_STEPS)
-        if not solution.question.in_time or not self._usable.any():
-            raise ValueError(
-                f"stability needs a score for each step in time, and at least {MIN_STEPS} independent steps. "
-                "Use the default method, over time."
-            )
+        if not solution.question.in_time or not solution.has_series.any():
+            raise ValueError("stability needs a score for each step in time. Use the default method, over time.")
+        if not self._usable.any():
+            cause = solution.figures.problem[0] or "Use a longer sample."
+            raise ValueError(f"stability needs an error, and at least {MIN_STEPS} independent steps. {cause}")
         self._pvalues = np.full(len(solution), np.nan)
         for position in np.flatnonzero(self._usable).tolist():
             one = solution.take([position])
@@ -76,7 +79,7 @@ class Stability:
         self.pvalue: float | Array = self._pvalues.item() if single else self._pvalues.copy()
 
     def to_frame(self, window: int | None = None) -> pd.DataFrame:
-        """The moving average at the middle of each window, with a band for each window on its own.
+        """The score within each window, dated at its middle, with a band for each window on its own.
 
         Args:
             window: The steps in each average. By default an eighth of the sample, or two horizons if that is more.

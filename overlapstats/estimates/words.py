@@ -7,10 +7,12 @@ from overlapstats.engine.question import BY_OUTCOME, Question
 from overlapstats.engine.solution import Solution
 from overlapstats.estimates.decisions import can_decide, still_open
 from overlapstats.support.output import digits, listed, p_text, plain, text_table
+from overlapstats.variance import Calibrated
 from overlapstats.variance.base import steps_text
 
 _UNNAMED = ("values", "prediction", "scores", "returns")
 _MOST_ROWS = 40
+_NOTABLE_BIAS = 0.25  # in standard errors; from here on a reader would see that the p-value is not that of t
 
 
 def interval_name(question: Question) -> str:
@@ -170,9 +172,23 @@ def crossings(solution: Solution) -> str:
     return plain(f"crossed quantiles in {solution.question.quantity.name}: {listed(counts, 6)}") if counts else ""
 
 
+def _bias_remark(solution: Solution) -> str:
+    bias = solution.gather(lambda fit: 0 if fit.influence.bias is None else fit.influence.bias)
+    is_notable = np.abs(bias) > _NOTABLE_BIAS * solution.figures.standard_error
+    if not is_notable.any() or not isinstance(solution.question.method, Calibrated):
+        return ""
+    names = listed(list(solution.entries.name[is_notable]), 6)
+    return plain(f"the limits and p-value allow for the bias of a persistent predictor: {names}")
+
+
 def printout(solution: Solution, single: bool) -> str:
     lines = _lines_of_one(solution) if single else _lines_of_many(solution)
     flags = dict.fromkeys(flag for each in solution.flags for flag in each)
-    lines += [crossings(solution), *map(plain, solution.question.notes), assumption(solution.question)]
+    lines += [
+        crossings(solution),
+        _bias_remark(solution),
+        *map(plain, solution.question.notes),
+        assumption(solution.question),
+    ]
     lines += [f"flag {flag}: {GLOSSARY[flag]}" for flag in flags]
     return "\n".join(line.rstrip() for line in lines if line)

@@ -1,10 +1,12 @@
 """The first screen of a report, for someone who will read nothing else."""
 
+from collections.abc import Hashable
+
 import numpy as np
 
 from overlapstats.engine.flags import GLOSSARY
 from overlapstats.engine.solution import Solution
-from overlapstats.estimates.decisions import can_decide
+from overlapstats.estimates.decisions import can_decide, margin_in_words
 from overlapstats.estimates.estimate import Estimate
 from overlapstats.estimates.words import against, figures_of, interval_name
 from overlapstats.evaluation import charts
@@ -30,6 +32,14 @@ def leading(findings: Findings) -> Solution | None:
     return scores.shown.take([position]) if position is not None and scores.shown.has_error[position] else None
 
 
+def decision_text(findings: Findings, model: Hashable, margin: float) -> str:
+    """One model's decision on the first metric, with its margin's units."""
+    scores = findings.parts[0]
+    decision = findings.decisions(scores, margin)[model]
+    detail = f", with a margin of {margin_in_words(scores.shown, margin)}" if margin else ""
+    return plain(f"{model}: {decision}{detail}")
+
+
 def _standings(findings: Findings) -> dict[str, object] | None:
     scores = findings.parts[0]
     count = min(len(scores.own), _MOST_DRAWN)
@@ -42,9 +52,10 @@ def _standings(findings: Findings) -> dict[str, object] | None:
     shown = scores.shown
     if not np.isfinite(shown.figures.value).any():
         return None
-    adjusted = findings.adjusted.get(shown)
-    is_one_test = len(shown) == len(findings.parts) == 1 and not findings.audit
-    levels = None if adjusted is None or is_one_test else adjusted.thresholds
+    levels = None
+    if shown.is_tested and findings.family_size(shown) > 1:
+        is_significant = findings.pvalues(shown) <= shown.question.alpha
+        levels = np.where(is_significant, findings.adjusted[shown].thresholds, findings.strictest_level(shown))
     drawn = as_ratio(findings, scores, shown) if len(shown) == 1 else shown
     return figure(plots.intervals, Estimate(drawn), height=height, most=_MOST_DRAWN, alpha=levels)
 
@@ -69,20 +80,26 @@ def _where_worse(findings: Findings, best: Solution, grouping: str, word: str) -
         return []
     worse = [row for row in np.argsort(gaps.gains, kind="stable").tolist() if gaps.gains[row] < 0]
     text = f"{best.names[0]} scores worse than {best.entries.baseline[0]} in {len(worse) or 'none'} of {count:,} {word}"
+    if not worse:
+        return [plain(f"{text}.")]
     rows = []
     for row in worse[:_MOST_GROUPS]:
         value, low, high, _ = figures_of(gaps.take([row]))
-        group = {"steps ahead" if grouping == "step" else word: within.groups[gaps.entries.group[row]]}
-        interval = {f"{interval_name(gaps.question)}, for that one alone": low and f"[{low}, {high}]"}
-        rows.append(group | {quantity(scores) + against(gaps): value} | interval)
-    ending = f". The worst {len(rows)}:" if len(rows) < len(worse) else ":" if rows else "."
+        rows.append(
+            {
+                "steps ahead" if grouping == "step" else word: within.groups[gaps.entries.group[row]],
+                quantity(scores) + against(gaps): value,
+                f"{interval_name(gaps.question)}, for that one alone": f"[{low}, {high}]" if low else "",
+            }
+        )
+    ending = f". The worst {len(rows)}:" if len(rows) < len(worse) else ":"
     return [plain(text + ending), rows]
 
 
-def first_screen(findings: Findings) -> Section:
+def first_screen(findings: Findings, remark: str = "") -> Section:
     scores = findings.parts[0]
     best = leading(findings)
-    parts: Section = [sentence(findings), _standings(findings)]
+    parts: Section = [remark, sentence(findings), _standings(findings)]
     if sum(each.own.question.quantity.key == "coverage" for each in findings.parts) > 1:
         parts.append(figure(charts.coverage, findings, height=4))
     if best is None:
@@ -91,7 +108,8 @@ def first_screen(findings: Findings) -> Section:
         height = max(charts.height_of(min(len(scores.own), _MOST_DRAWN)), _LEAST_HEIGHT)
         parts.append(figure(charts.gain, best, height=height))
     if can_decide(best) and best.question.paired:
-        parts += [part for each in _groupings(scores).items() for part in _where_worse(findings, best, *each)]
+        for grouping, word in _groupings(scores).items():
+            parts += _where_worse(findings, best, grouping, word)
     winner = chosen(findings)
     cautions = [plain(f"Caution for {best.names[0]}: {GLOSSARY[flag]}.") for flag in flags_of(scores, best)]
     return [*parts, *cautions, winner and winner_text(winner)]

@@ -6,6 +6,7 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
+from overlapstats.engine.periods import is_mean, running_gain
 from overlapstats.engine.solution import Solution
 from overlapstats.estimates.words import interval_name
 from overlapstats.evaluation.findings import Findings
@@ -55,10 +56,10 @@ def horizons(findings: Findings, ax: Axes = None) -> Axes:
         table = whole_table(findings)
         ticks = [each.roles.outcome for each in findings.sources]
         along = table["outcome"].map(ticks.index)
-    question = first.tested.question
+    question = first.shown.question
     shown = (table["metric"] == first.metric) & (table["baseline"].notna() == question.paired)
-    ax = new_axes(ax, f"{quantity_of(first.tested)} by horizon", "steps ahead" if ticks is None else "outcome")
-    _lines(ax, table[shown], along[shown], [name for name in best_first(findings, first) if name in first.tested.names])
+    ax = new_axes(ax, f"{quantity_of(first.shown)} by horizon", "steps ahead" if ticks is None else "outcome")
+    _lines(ax, table[shown], along[shown], [name for name in best_first(findings, first) if name in first.shown.names])
     if ticks is None:
         ax.locator_params(axis="x", integer=True)
     else:
@@ -140,15 +141,15 @@ def gain(best: Solution, ax: Axes = None) -> Axes:
     influence = best.tested_by.influence_at()
     rival = as_text(best.entries.baseline[0], 16) if best.question.paired else "no skill"
     ax = new_axes(ax, f"Running gain of {as_text(best.names[0], 16)} over {rival}")
-    weights = 1 if influence.weights is None else influence.weights[0]
-    running = np.cumsum(best.question.sign * (influence.scores[0] - influence.null[0]) * weights) / influence.overlap.n
-    baseline = best.entries.baseline_value[0]
-    if best.question.sign < 0 and baseline > 0:
-        running = running / baseline
+    steps, running = running_gain(influence)
+    running /= influence.overlap.n
+    baseline = influence.entries.baseline_value[0]
+    if best.question.sign < 0 and baseline > 0 and is_mean(influence):
+        running /= baseline
         ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
-        ax.set_ylabel(f"share of {rival}'s whole loss")
-    kept = thinned(influence.overlap.n)
-    ax.plot(influence.overlap.times[kept], running[kept], color=BLUE, linewidth=1.4)
+        ax.set_ylabel(f"share of {rival}'s {'squared error' if best.question.quantity.of_roots else 'whole loss'}")
+    kept = thinned(len(steps))
+    ax.plot(influence.overlap.times[steps[kept]], running[kept], color=BLUE, linewidth=1.4)
     ax.axhline(0, color=GREY, linewidth=1)
     date_axis(ax, influence.overlap.clock.dated)
     return ax

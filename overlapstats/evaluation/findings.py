@@ -96,17 +96,22 @@ class Findings:
         significant = self.pvalues(solution) <= solution.question.alpha
         return significant & (solution.gains > 0), significant & (solution.gains < 0)
 
-    def strictest_level(self, solution: Solution) -> float:
-        """The error at which the intervals of all the tests in a solution's family hold at once."""
+    def family_size(self, solution: Solution) -> int:
+        """How many tests a solution's p-values are adjusted for."""
         paired = solution.question.paired
         family = [each for other, each in self.adjusted.items() if other.question.paired == paired]
-        count = sum(len(each.pvalues) for each in family) + (self.others_for(paired) or 0)
-        return solution.question.alpha / count
+        return sum(len(each.pvalues) for each in family) + (self.others_for(paired) or 0)
+
+    def strictest_level(self, solution: Solution) -> float:
+        """The error at which the intervals of all the tests in a solution's family hold at once."""
+        return solution.question.alpha / self.family_size(solution)
 
     def decisions(self, scores: Scores, margin: float) -> dict[Hashable, str]:
-        solution = scores.tested
+        solution = scores.shown
         check_decidable(solution, margin)
-        least_gain, _ = gain_limits(solution, solution.limits(self.strictest_level(solution)))
+        least_gain = np.full(len(solution), -np.inf)
+        if margin:
+            least_gain, _ = gain_limits(solution, solution.limits(self.strictest_level(solution)))
         return dict(zip(solution.names, decide(*self.decided(solution), least_gain, margin), strict=True))
 
     def ratio(self, scores: Scores, model: Hashable) -> Solution:

@@ -9,6 +9,7 @@ from overlapstats.engine.derived import contrast
 from overlapstats.engine.entries import objects
 from overlapstats.engine.fit import solve
 from overlapstats.engine.solution import Solution
+from overlapstats.estimates.decisions import can_decide
 from overlapstats.estimates.estimate import frame_of
 from overlapstats.evaluation.findings import Findings, adjust
 from overlapstats.evaluation.tabulate import described, with_groups
@@ -54,13 +55,13 @@ def contrast_table(groups: Findings, column: str) -> pd.DataFrame:
 def across_table(groups: Findings) -> pd.DataFrame:
     rows = []
     for each in groups.parts:
-        solution = each.tested
-        if not solution.is_tested or not solution.question.has_direction:
+        solution = each.shown
+        if not can_decide(solution):
             continue
         entries = solution.entries
-        pvalues = solution.figures.pvalue
-        somewhere = np.where((solution.gains > 0) | np.isnan(pvalues), groups.pvalues(solution), 1)
-        somewhere[solution.gains == 0] = 1  # as for a naive and a seasonal forecast, one season ahead
+        is_tie = solution.gains == 0  # as for a naive and a seasonal forecast, one season ahead
+        is_behind = (solution.gains < 0) & ~np.isnan(solution.figures.pvalue)
+        of_gain = np.where(is_tie | is_behind, 1, groups.pvalues(solution))
         for position in np.unique(entries.position):
             mine = (entries.position == position) & (entries.n > 0)
             first = np.argmax(entries.position == position)
@@ -70,11 +71,14 @@ def across_table(groups: Findings) -> pd.DataFrame:
                     "metric": each.key,
                     "baseline": entries.baseline[first],
                     "groups": int(mine.sum()),
-                    "better_in": int((somewhere[mine] <= solution.question.alpha).sum()),
-                    "any_pvalue": np.fmin.reduce(somewhere[mine], initial=np.nan),
-                    "every_pvalue": np.max(somewhere[mine]) if mine.any() else np.nan,
+                    "better_in": int((of_gain[mine] <= solution.question.alpha).sum()),
+                    "any_pvalue": np.fmin.reduce(of_gain[mine], initial=np.nan),
+                    "every_pvalue": np.max(of_gain[mine]) if mine.any() else np.nan,
                 }
             )
     if not rows:
-        raise ValueError("across needs a metric with a direction, and a baseline or a no-skill value. Pass baseline=.")
+        raise ValueError(
+            "across needs a metric with a direction, and a baseline or a no-skill value. Pass baseline=, and leave "
+            "out nested=True."
+        )
     return pd.DataFrame(rows)

@@ -3,14 +3,16 @@
 from collections.abc import Hashable
 
 import numpy as np
-import pandas as pd
 
 from overlapstats.engine.derived import ratio_of
 from overlapstats.engine.fit import solve
+from overlapstats.engine.periods import gains_within
 from overlapstats.engine.solution import Solution
 from overlapstats.evaluation.findings import Findings
 from overlapstats.evaluation.source import Scores
+from overlapstats.labels.steps import Overlap
 from overlapstats.multiple.winner import Choice
+from overlapstats.support.inputs import Array
 from overlapstats.variance import NoAnswer
 
 _PERIODS = {"years": "Y", "quarters": "Q", "months": "M", "weeks": "W", "days": "D"}
@@ -77,24 +79,30 @@ def as_ratio(findings: Findings, scores: Scores, gap: Solution) -> Solution:
     return found if found.figures.answered[0] else gap
 
 
+def _periods(overlap: Overlap) -> tuple[Array, str]:
+    """The first steps of the longest calendar periods that there are enough of, and what those are called."""
+    for name, code in _PERIODS.items() if overlap.clock.dated else ():
+        periods = overlap.times.tz_localize(None).to_period(code).asi8
+        starts = np.unique(periods, return_index=True)[1]
+        if len(starts) >= _FEWEST_PERIODS:
+            return starts, name
+    count = min(_UNDATED_PERIODS, overlap.n)
+    return np.arange(count) * overlap.n // count, "equal periods"
+
+
 def periods_won(one: Solution) -> tuple[int, int, str] | None:
     """In how many calendar periods, or on how many series, a model was on the better side; of how many; and of what."""
-    if not one.has_series[0]:
+    sampling = one.question.sampling
+    if not one.has_series[0] or not one.question.quantity.is_final:  # pooled ranks would differ within a period
         return None
-    question = one.question
     influence = one.tested_by.influence_at()
-    overlap = influence.overlap
-    weights = 1 if influence.weights is None else influence.weights[0]
-    gains = pd.Series(question.sign * (influence.scores[0] - influence.null[0]) * weights)
-    if not question.in_time or question.sampling.of_folds:
-        over = question.sampling.over
-        unit = "folds" if question.sampling.of_folds else "series" if over == "entity" else f"values of {over}"
-        return int((gains > influence.noise[0]).sum()), len(gains), unit
-    periods, unit = np.arange(overlap.n) * min(_UNDATED_PERIODS, overlap.n) // overlap.n, "equal periods"
-    for name, code in _PERIODS.items() if overlap.clock.dated else ():
-        found = overlap.times.tz_localize(None).to_period(code).asi8
-        if len(np.unique(found)) >= _FEWEST_PERIODS:
-            periods, unit = found, name
-            break
-    totals = gains.groupby(periods).sum()
-    return int((totals > 0).sum()), len(totals), unit
+    starts = np.arange(influence.overlap.n)
+    if sampling.of_folds:
+        unit = "folds"
+    elif one.question.in_time:
+        starts, unit = _periods(influence.overlap)
+    else:
+        unit = "series" if sampling.over == "entity" else f"values of {sampling.over}"
+    gains = gains_within(influence, starts)[0]
+    count = int(np.isfinite(gains).sum())
+    return (int((gains > 0).sum()), count, unit) if count else None

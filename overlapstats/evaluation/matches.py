@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from overlapstats.engine.periods import win_rates
 from overlapstats.engine.question import Against, Quantity
 from overlapstats.engine.reduce import fits_of
 from overlapstats.engine.solution import Solution
@@ -32,7 +33,7 @@ class Matches:
     Attributes:
         gaps: A model's score less another's, or with `are_logs` the log of their ratio; 0 where they do not meet.
         meets: Whether they share rows. A model with any rows meets itself.
-        wins: The share of those rows, or of their steps, on which the model is the better. A tie counts half.
+        wins: The share of those rows, or of their periods, on which the model is the better. A tie counts half.
         series: The (models, steps) influence of each model's total gap in the matches that are long enough to test.
     """
 
@@ -171,10 +172,9 @@ def matches_by_pair(scores: Scores, metric: Metric, parts: Parts, is_long: Array
         for model in np.flatnonzero(found.has_series).tolist():
             pair = found.influence_at(model)
             value = pair.value.item()
-            gains = found.question.sign * (pair.excess or pair).scores
             gaps[model, other] = np.log(value) if takes_ratios else value
             meets[model, other] = True
-            wins[model, other] = np.sign(gains).mean()
+            wins[model, other] = 2 * win_rates(pair.excess or pair).item() - 1
             if is_long[model, other]:
                 part = pair.series[0] * len(steps) / pair.overlap.n / (value if takes_ratios else 1)
                 places = np.searchsorted(steps, pair.overlap.starts)

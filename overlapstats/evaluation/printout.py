@@ -37,13 +37,11 @@ def flags_of(scores: Scores, one: Solution) -> list[str]:
     return [flag for flag in one.flags[0] if flag != "omitted-rows" or not is_said]
 
 
-def _decision(findings: Findings, solution: Solution, position: int) -> str:
-    if not can_decide(solution):
+def _decision(findings: Findings, scores: Scores, position: int) -> str:
+    shown = scores.shown
+    if not can_decide(shown):
         return ""
-    better, worse = (each[position] for each in findings.decided(solution))
-    return (
-        "better" if better else "worse" if worse else "undecided" if solution.figures.answered[position] else "untested"
-    )
+    return findings.decisions(scores, 0)[shown.names[position]] if shown.figures.answered[position] else "untested"
 
 
 def _row(findings: Findings, scores: Scores, name: Hashable) -> Row:
@@ -60,7 +58,7 @@ def _row(findings: Findings, scores: Scores, name: Hashable) -> Row:
         row["against"] = value if shown.question.paired else ""
         row["interval"] = low and f"[{low}, {high}]"
         row["adjusted p"] = p_text(findings.pvalues(shown)[position], "")
-        row["decision"] = _decision(findings, shown, position)
+        row["decision"] = _decision(findings, scores, position)
         flags = flags_of(scores, one)
     is_known = best is not None and name in best.names
     row["best set"] = ("in" if name in best.included else "out") if best and is_known else ""
@@ -84,9 +82,10 @@ def _headings(findings: Findings) -> dict[str, str]:
     words = dict.fromkeys("over" if each.question.quantity.against == "ratio" else "minus" for each in paired)
     is_one_metric = len({each.metric for each in findings.parts}) == 1
     name = metric_name(first)
+    adjusted = ", adjusted" if first.shown.question.quantity.nested else ""
     return {
         "score": name if is_one_metric and len(name) <= _LONGEST_HEADING and name not in _OTHER_HEADINGS else "value",
-        "against": f"{' or '.join(words)} {first.source.roles.baseline}",
+        "against": f"{' or '.join(words)} {first.source.roles.baseline}{adjusted}",
         "interval": interval_name(first.own.question),
         "adjusted p": "p" if len(findings.parts) == len(first.shown) == 1 and not findings.audit else "adjusted p",
     }
@@ -129,6 +128,8 @@ def printout(findings: Findings) -> str:
         metric_name(each) + direction(each.own.question) for each in findings.parts if each.own.question.has_direction
     }
     legend = ["best set: cannot be told from the best"] if any(row["best set"] for row in rows) else []
+    if first.shown.is_tested and findings.family_size(first.shown) > 1:
+        legend.append("intervals are not adjusted")
     if any(row["skill"] for row in rows):
         legend.append("skill: as on the leaderboard, since the models cover different rows")
     if first.shown.method not in ("", "calibrated"):

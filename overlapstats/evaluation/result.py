@@ -261,14 +261,18 @@ class Evaluation:
             path: The file.
             title: The page's heading.
         """
-        answer, working = first_screen(self._findings), sections(self._findings)
-        return write_page(path, plain(title or "Model evaluation"), {"Verdict": answer}, folded=working)
+        return write_report(self._findings, path, title)
 
     def __repr__(self) -> str:
         return printout(self._findings)
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(repr(self))}</pre>"
+
+
+def write_report(findings: Findings, path: str | os.PathLike[str], title: str | None, remark: str = "") -> Path:
+    answer = {"Verdict": first_screen(findings, remark)}
+    return write_page(path, plain(title or "Model evaluation"), answer, folded=sections(findings))
 
 
 def findings_of(evaluation: object) -> Findings:

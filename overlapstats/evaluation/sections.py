@@ -6,6 +6,7 @@ import numpy as np
 
 from overlapstats.engine.flags import episode
 from overlapstats.engine.solution import Solution
+from overlapstats.estimates.decisions import can_decide
 from overlapstats.estimates.estimate import Estimate, detectable_effect
 from overlapstats.estimates.paper import Style
 from overlapstats.estimates.stability import Stability
@@ -39,7 +40,7 @@ _PURPOSE_ACROSS = "Each interval is for the average score over many series like 
 def _expectation(findings: Findings, best: Solution | None) -> Section:
     question = findings.parts[0].own.question
     purpose = _PURPOSE if question.sampling.over == "time" else _PURPOSE_ACROSS
-    if best is None or not question.in_time or question.sampling.of_folds:
+    if best is None or not question.in_time or question.sampling.of_folds or best.question.quantity.nested:
         return [purpose]
     steps = max(int(best.steps[0]) // 2, 1)
     winner = chosen(findings)
@@ -60,22 +61,19 @@ def _by_horizon(findings: Findings) -> Section:
         return [figure(charts.horizons, findings)]
     if not roles.of_forecasts or roles.keys.end is None:
         return []
-    groups = findings.by("step").parts[0].groups
-    question = findings.parts[0].tested.question
-    if groups is None or not 1 < len(groups) <= MAX_COLUMNS:
-        return []
     first = findings.parts[0]
-    cells = paper_table(
-        replace(findings.by("step"), parts=findings.by("step").parts[:1]), ("step",), Style.of("intervals")
-    )
-    names = [plain(name) for name in best_first(findings, first) if name in first.tested.names]
+    by_step = findings.by("step")
+    if not 1 < len(by_step.parts[0].groups) <= MAX_COLUMNS:
+        return []
+    cells = paper_table(replace(by_step, parts=by_step.parts[:1]), ("step",), Style.of("intervals"))
+    names = [plain(name) for name in best_first(findings, first) if name in first.shown.names]
     part = f" These are the best {_MOST_COLUMNS} of {len(names):,} models." if len(names) > _MOST_COLUMNS else ""
     parts: Section = [
-        plain(f"{summary.title(first, first.tested)}, at each number of steps ahead.{part}"),
+        plain(f"{summary.title(first, first.shown)}, at each number of steps ahead.{part}"),
         figure(charts.horizons, findings),
-        cells.loc[names[:_MOST_COLUMNS]].T.rename_axis("steps ahead").reset_index().to_dict("records"),
+        [{"steps ahead": step, **column} for step, column in cells.loc[names[:_MOST_COLUMNS]].items()],
     ]
-    if findings.parts[0].tested.is_tested and question.has_direction:
+    if can_decide(first.shown):
         rows = [
             {
                 "model": row.model,
@@ -84,7 +82,7 @@ def _by_horizon(findings: Findings) -> Section:
                 "p, better at any": p_text(row.any_pvalue, ""),
                 "p, better at every": p_text(row.every_pvalue, ""),
             }
-            for row in across_table(findings.by("step")).itertuples()
+            for row in across_table(by_step).itertuples()
         ]
         parts.append(rows)
     return parts
@@ -137,7 +135,7 @@ def _method(best: Solution) -> Section:
 
 def _concentration(findings: Findings, best: Solution | None) -> Section:
     if best is None or not best.question.in_time:
-        return ["There is no series of scores to show."]
+        return []
     influence = best.influence_at()
     start, window, share = episode(influence.series / best.figures.standard_error, influence.overlap.horizon)
     first, last = map(date_text, influence.overlap.times[[start[0], start[0] + window - 1]])

@@ -71,10 +71,11 @@ class Scores:
     def tested(self) -> Solution:
         return self.differences or self.own
 
-    @property
+    @cached_property
     def shown(self) -> Solution:
         """What a verdict speaks of. A baseline with no value, as a constant has no correlation, says nothing."""
-        return self.tested if np.isfinite(self.tested.figures.value).any() else self.own
+        is_baseline = np.array([name == self.source.roles.baseline for name in self.own.entries.name])
+        return self.tested if np.isfinite(self.own.figures.value[is_baseline]).any() else self.own
 
     @property
     def is_even(self) -> bool:
@@ -99,6 +100,8 @@ class Source:
     """
 
     def __init__(self, task: Task, settings: Settings, train: Column | Table | None, labels: Labels | None) -> None:
+        if task.roles.baseline in task.roles.empty:
+            raise ValueError(f"baseline {task.roles.baseline!r} has no values. Fill it in, or name another.")
         self.roles = task.roles
         self.notes = list(task.roles.notes)
         self._settings = settings

@@ -15,7 +15,7 @@ from overlapstats.evaluation.leaders import best_first
 from overlapstats.evaluation.ranking import Ranking
 from overlapstats.evaluation.source import Scores
 from overlapstats.evaluation.tabulate import rows_of
-from overlapstats.evaluation.verdicts import quantity
+from overlapstats.evaluation.verdicts import compared, quantity
 from overlapstats.support.output import date_text, digits, p_text, plain, text_table
 
 _WIDTH = 110
@@ -23,8 +23,8 @@ _WIDTH = 110
 
 def title(scores: Scores, solution: Solution) -> str:
     question = solution.question
-    compared = f", each model{against(solution)}" if question.paired else ""
-    return plain(quantity(scores) + compared + direction(question))
+    each = f", each model{against(solution)}" if question.paired else ""
+    return plain(compared(scores, solution) + each + direction(question))
 
 
 def in_order(findings: Findings, scores: Scores, solution: Solution) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
+from overlapstats.engine.periods import win_rates
 from overlapstats.engine.solution import Solution
 from overlapstats.estimates.estimate import frame_of
 from overlapstats.estimates.paper import PaperTable, Style
@@ -30,15 +31,9 @@ def _in_best_set(findings: Findings, scores: Scores) -> list[bool | None]:
     return list(map(known.get, zip(entries.group.tolist(), entries.name, strict=True)))
 
 
-def win_rates(differences: Solution) -> Array:
-    """The share of the entities on which each model beats the baseline. A tie counts half."""
-    rates = np.full(len(differences), np.nan)
-    for positions, fit, rows in differences.tested_by.members():
-        gaps = fit.influence.take(rows)
-        if gaps.has_series:
-            gains = np.where(np.abs(gaps.scores) > gaps.noise[:, None], gaps.scores * differences.question.sign, 0)
-            rates[positions] = (1 + np.sign(gains).mean(axis=1)) / 2
-    return rates
+def _win_rates(differences: Solution) -> Array:
+    """The share of the entities on which each model beats the baseline."""
+    return differences.tested_by.gather(lambda fit: win_rates(fit.influence) if fit.influence.has_series else np.nan)
 
 
 def described(frame: pd.DataFrame, scores: Scores, solution: Solution) -> pd.DataFrame:
@@ -65,7 +60,7 @@ def rows_of(findings: Findings, scores: Scores, solution: Solution) -> pd.DataFr
         "in_confidence_set": pd.Series(inside, dtype=object),
     }
     if question.sampling.over != "time" and question.paired and question.has_direction:
-        more["win_rate"] = win_rates(solution)
+        more["win_rate"] = _win_rates(solution)
     if scores.groups is None:
         in_time = question.sampling.over == "time" and not question.sampling.of_folds
         more["labels_effective_n"] = scores.timeline.independent_labels if in_time else np.nan
@@ -96,29 +91,50 @@ def _text(group: Hashable) -> Hashable:
 
 
 def _tests_allowed_for(findings: Findings, shown: list[Solution]) -> str:
-    count = sum(int(np.isfinite(findings.pvalues(each)).sum()) for each in shown if each.question.paired)
-    tests = f"all {count:,} comparisons at once" if count else "all the table's tests at once"
+    tested = [each for each in shown if np.isfinite(findings.pvalues(each)).any()]
+    counts = {
+        what: sum(int(np.isfinite(findings.pvalues(each)).sum()) for each in tested if each.question.paired == paired)
+        for what, paired in (("comparisons", True), ("tests of no skill", False))
+    }
+    families = [f"all {count:,} {what} at once" for what, count in counts.items() if count]
+    tests = ", and separately for ".join(families)
     return f"{tests}, with the other trials of family {plain(findings.audit.family)}" if findings.audit else tests
+
+
+def _heading(scores: Scores, solution: Solution) -> str:
+    outcome = scores.source.roles.outcome
+    name = solution.question.quantity.name + ("" if outcome is None else f", {outcome}")
+    return plain(name + against(solution, "/", "-"))
+
+
+def _place(
+    findings: Findings, by: tuple[str, ...], scores: Scores, solution: Solution, row: int
+) -> tuple[tuple[Hashable, ...], Hashable]:
+    """An entry's row and column in a paper's table."""
+    model = plain(solution.entries.name[row])
+    if not by:
+        return (model,), _heading(scores, solution)
+    group = scores.groups[solution.entries.group[row]]
+    *block, column = map(_text, group if len(by) == 2 else [group])
+    return (*block, model), column if len(findings.parts) == 1 else f"{_heading(scores, solution)}, {column}"
 
 
 def paper_table(findings: Findings, by: tuple[str, ...], style: Style) -> PaperTable:
     """`findings` are those within the groups of `by`. Its last name makes columns, and another makes blocks of rows."""
     columns: dict[Hashable, dict[tuple[Hashable, ...], str]] = {}
-    shown = [(each, solution) for each in findings.parts for solution in ([each.tested] if by else each.solutions)]
+    shown = [(each, solution) for each in findings.parts for solution in ([each.shown] if by else each.solutions)]
     for each, solution in shown:
         if by and len(each.groups) > MAX_COLUMNS:
             raise ValueError(f"A table takes at most {MAX_COLUMNS} groups; {by} has {len(each.groups):,}. Use by().")
-        outcome = each.source.roles.outcome
-        name = solution.question.quantity.name + ("" if outcome is None else f", {outcome}")
-        name = plain(name + against(solution, "/", "-"))
         pvalues = findings.pvalues(solution) if style.adjusted else solution.figures.pvalue
-        for row, cell in enumerate(style.cells(solution, pvalues)):
-            group = each.groups[solution.entries.group[row]] if by else name
-            *block, column = map(_text, group if len(by) == 2 else [group])
-            title = f"{name}, {column}" if by and len(findings.parts) > 1 else column
-            columns.setdefault(title, {})[(*block, plain(solution.entries.name[row]))] = cell
+        for entry, cell in enumerate(style.cells(solution, pvalues)):
+            row, column = _place(findings, by, each, solution, entry)
+            columns.setdefault(column, {})[row] = cell
     rows = list(dict.fromkeys(row for cells in columns.values() for row in cells))
     index = pd.DataFrame(rows, columns=[*by[:-1], "model"]).set_index([*by[:-1], "model"]).index
     table = pd.DataFrame({title: [cells.get(row, "") for row in rows] for title, cells in columns.items()}, index)
     tests = _tests_allowed_for(findings, [solution for _, solution in shown]) if style.adjusted else ""
-    return style.noted(table.rename_axis(columns=by[-1] if by else None), shown[-1][1].question, tests)
+    found = style.noted(table.rename_axis(columns=by[-1] if by else None), [shown[-1][1].question], tests)
+    if by and len(shown) == 1:
+        found.note = f"Each cell is {_heading(*shown[0])}, by {plain(by[-1])}. {found.note}".strip()
+    return found

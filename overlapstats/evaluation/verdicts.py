@@ -3,14 +3,14 @@
 import numpy as np
 
 from overlapstats.engine.solution import Solution
-from overlapstats.estimates.decisions import gaps_in_words, still_open
+from overlapstats.estimates.decisions import gaps_in_words, side_of, still_open
 from overlapstats.estimates.words import assumption, figures_of, interval_name
 from overlapstats.evaluation.findings import Findings
 from overlapstats.evaluation.leaders import as_ratio, leader, periods_won
 from overlapstats.evaluation.source import Scores
 from overlapstats.multiple.winner import Choice
 from overlapstats.support.inputs import Array
-from overlapstats.support.output import digits, listed, p_text, plain
+from overlapstats.support.output import listed, p_text, plain
 
 _MOST_NAMED = 4
 _NEARLY_ALL = 0.9  # a model with this share of the rows has lost no more than a warm-up
@@ -29,6 +29,11 @@ def quantity(scores: Scores) -> str:
     return metric_name(scores) if outcome is None else f"{metric_name(scores)} for {outcome}"
 
 
+def compared(scores: Scores, solution: Solution) -> str:
+    """What one of a metric's solutions estimates."""
+    return solution.question.quantity.name if solution.question.quantity.nested else quantity(scores)
+
+
 def _listed(solution: Solution, which: Array) -> str:
     return listed(list(solution.entries.name[which]), _MOST_NAMED)
 
@@ -38,14 +43,21 @@ def _is_or_are(count: int) -> str:
 
 
 def _pvalue(findings: Findings, solution: Solution, position: int) -> str:
-    """Such as ", adjusted p = 0.03", or nothing if there is no test."""
+    """Such as "adjusted p = 0.03", or nothing if there is no test."""
     name = "p" if len(findings.parts) == len(solution) == 1 else "adjusted p"
-    return p_text(findings.pvalues(solution)[position], f", {'Holm-adjusted p' if findings.audit else name} = ")
+    return p_text(findings.pvalues(solution)[position], f"{'Holm-adjusted p' if findings.audit else name} = ")
 
 
 def _with_interval(findings: Findings, solution: Solution, position: int) -> str:
     value, low, high, _ = figures_of(solution.take([position]))
-    return f"{value} ({interval_name(solution.question)} {low} to {high}{_pvalue(findings, solution, position)})"
+    details = [f"{interval_name(solution.question)} {low} to {high}", _pvalue(findings, solution, position)]
+    return f"{value} ({', '.join(filter(None, details))})"
+
+
+def _still_open(findings: Findings, solution: Solution, one: Solution) -> str:
+    count = findings.family_size(solution)
+    allowance = f"allowing for all {count:,} tests, " if count > 1 else ""
+    return allowance + still_open(one, findings.strictest_level(solution))
 
 
 def _sides(solution: Solution) -> tuple[str, str]:
@@ -79,14 +91,14 @@ def _against_baseline(findings: Findings, scores: Scores, position: int) -> str:
     figures = one.figures
     value, low, high = figures.value[0], figures.low[0], figures.high[0]
     nearer, further = (low, high) if value > figures.null[0] else (high, low)
-    (size, side), (least, _), (most, _) = gaps_in_words(one, [value, nearer, further], high - low)
+    size, least, most = gaps_in_words(one, [value, nearer, further], high - low)
+    side = side_of(one, value)
     claim = f"{one.names[0]}'s {quantity(scores)} is {size} {side} than {one.entries.baseline[0]}'s"
     test = _pvalue(findings, solution, position)
     if findings.pvalues(solution)[position] <= one.question.alpha:
         interval = f"{interval_name(one.question)} {least} to {most}"
-        return f"{claim} ({interval}{test}){_record(one)}."
-    level = findings.strictest_level(solution)
-    return f"{claim}, but that is undecided ({test.removeprefix(', ')}): {still_open(one, level)}."
+        return f"{claim} ({interval}, {test}){_record(one)}."
+    return f"{claim}, but that is undecided ({test}): {_still_open(findings, solution, one)}."
 
 
 def _on_its_own(findings: Findings, scores: Scores, position: int) -> str:
@@ -97,7 +109,7 @@ def _on_its_own(findings: Findings, scores: Scores, position: int) -> str:
         return f"{claim}{_record(one)}."
     if not one.question.has_direction:
         return f"{claim}."
-    return f"{claim}, which is undecided: {still_open(one, findings.strictest_level(solution))}."
+    return f"{claim}, which is undecided: {_still_open(findings, solution, one)}."
 
 
 def _tally(findings: Findings, solution: Solution, position: int) -> str:
@@ -148,7 +160,8 @@ def _in_brief(findings: Findings, scores: Scores) -> str:
         return f"the {'best' if solution.question.has_direction else 'highest'} is {solution.names[position]}"
     winners, losers = findings.decided(solution)
     if solution.question.quantity.nested:
-        return f"the extra terms of {_listed(solution, winners) or 'no model'} are significant"
+        whose = f"the extra terms of {_listed(solution, winners)}" if winners.any() else "no model's extra terms"
+        return f"{whose} are significant"
     against = ("than " if solution.question.has_direction else "") + _null(solution, position)
     sides = zip(_sides(solution), (winners, losers), strict=True)
     claims = [
@@ -164,8 +177,8 @@ def _in_full(findings: Findings, scores: Scores) -> str:
     if position is None:
         return f"No interval or verdict is possible for {quantity(scores)}. {solution.figures.problem[0]}"
     if declared.nested:
-        test = _pvalue(findings, solution, position).removeprefix(", ")
-        return f"By Clark and West's test, {_in_brief(findings, scores)} ({test} for {solution.names[position]})."
+        test = f" ({_pvalue(findings, solution, position)} for {solution.names[position]})"
+        return f"By Clark and West's test, {_in_brief(findings, scores)}{test if solution.gains[position] > 0 else ''}."
     if not solution.is_tested:
         return _untested(findings, scores, position)
     if declared.has_target and solution.figures.answered.sum() > 1:
@@ -229,8 +242,8 @@ def winner_text(found: Choice) -> str:
     """The winner's correction, or nothing if it changes no digit."""
     value, low, high, _ = figures_of(found.corrected)
     question = found.raw.question
-    raw = digits(found.raw.figures.value, found.raw.figures.standard_error[0])[0]
-    if raw == value:
+    raw = figures_of(found.raw)[0]
+    if raw == value or np.isclose(found.raw.figures.value, found.corrected.figures.value, atol=0):
         return ""
     what = f"{question.quantity.against} against {found.raw.entries.baseline[0]}" if question.paired else "score"
     return plain(

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from overlapstats.engine.derived import squared
 from overlapstats.engine.solution import Solution
 from overlapstats.estimates.estimate import Estimate
 from overlapstats.labels.clock import Size
@@ -77,7 +78,8 @@ def best_set(found: Solution, level: float, n_resamples: int, rng: Seed, spared:
     """The set of entries whose direction is known. The pairs of the entry at position `spared` are left undecided."""
     order = np.argsort(-found.question.sign * found.figures.value, kind="stable")
     spared_rank = None if spared is None else int(np.argmax(order == spared))
-    ranked, leaving = eliminate(found.take(order), spared_rank, n_resamples, rng)
+    means = squared(found) if found.question.quantity.power == 2 else found
+    ranked, leaving = eliminate(means.take(order), spared_rank, n_resamples, rng)
     pvalues = np.empty(len(order))
     pvalues[order[ranked]] = leaving
     return ConfidenceSet(found.names, found.figures.value, pvalues, order[ranked], level, found.question.sign > 0)

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import special
 
 from overlapstats.engine.flags import episode, lagged_products
+from overlapstats.engine.periods import running_gain
 from overlapstats.engine.solution import Solution
 from overlapstats.estimates.estimate import Estimate, solution_of
 from overlapstats.estimates.words import direction, interval_name
@@ -104,9 +105,9 @@ def cumulative(estimate: Estimate, ax: Axes = None, *, most: int = 6) -> Axes:
     shown = _ranked(solution.take(solution.has_series)).take(slice(most))
     for position, name in enumerate(distinct_names(shown.names, 28)):
         influence = shown.influence_at(position)
-        gain = influence.series[0] + influence.value - np.nan_to_num(influence.null)
-        kept = thinned(influence.overlap.n)
-        ax.plot(influence.overlap.times[kept], np.cumsum(gain)[kept], linewidth=1.2, label=name)
+        steps, gain = running_gain(influence)
+        kept = thinned(len(steps))
+        ax.plot(influence.overlap.times[steps[kept]], influence.question.sign * gain[kept], linewidth=1.2, label=name)
     first = best.influence_at()
     start, window, share = episode(first.series / best.figures.standard_error, first.overlap.horizon)
     if share[0] > 0.5:
@@ -179,7 +180,7 @@ def live(labels: Labels, ax: Axes = None) -> Axes:
 
 
 def folds(table: pd.DataFrame, ax: Axes = None, *, models: list[Hashable] | None = None) -> Axes:
-    """Scores by fold, from `Evaluation.by("fold")`: its first metric, as differences if it has a baseline.
+    """Scores by fold, from `Evaluation.by("fold")`: its first metric, against the baseline if it has one.
 
     By default it shows the first six models.
 
@@ -191,11 +192,9 @@ def folds(table: pd.DataFrame, ax: Axes = None, *, models: list[Hashable] | None
     table = table[table["metric"] == table["metric"].iloc[0]]
     paired = table["baseline"].notna()
     table, group = table[paired] if paired.any() else table, table.columns[0]
-    ax = new_axes(
-        ax,
-        f"{as_text(table['metric'].iloc[0])}{' difference' * bool(paired.any())} by {as_text(group)}",
-        as_text(group),
-    )
+    against = table["against"].iloc[0] if paired.any() else ""
+    title = " ".join(filter(None, [as_text(table["metric"].iloc[0]), against, "by", as_text(group)]))
+    ax = new_axes(ax, title, as_text(group))
     names = list(dict.fromkeys(table[group]))
     models = models or list(dict.fromkeys(table["model"]))[:6]
     for model, name in zip(models, distinct_names(models, 28), strict=True):
@@ -203,8 +202,8 @@ def folds(table: pd.DataFrame, ax: Axes = None, *, models: list[Hashable] | None
         ax.plot([names.index(each) for each in rows[group]], rows["value"], ".-", linewidth=0.8, label=name)
     ticks = range(0, len(names), math.ceil(len(names) / 8))
     ax.set_xticks(ticks, [as_text(names[tick], 10) for tick in ticks])
-    if paired.any():
-        ax.axhline(0, color=GREY, linewidth=1)
+    if against:
+        ax.axhline(1 if against == "ratio" else 0, color=GREY, linewidth=1)
     ax.legend(frameon=False, fontsize="small")
     return ax
 
