@@ -1,4 +1,4 @@
-"""The quick mode of the studies. Bounds allow for its few runs; the full figures are in docs/validation.md."""
+"""The quick mode of the studies. Bounds allow for its few runs; the full figures are in validation/results."""
 
 import dataclasses
 

@@ -1,4 +1,4 @@
-"""Regenerate the tables and figures of docs/validation.md and docs/speed.md from fixed seeds."""
+"""Regenerate the tables and figures of validation/results and the manual from fixed seeds."""
 
 import argparse
 import importlib
@@ -31,7 +31,7 @@ def markdown(table):
 
 def publish(name, table):
     """Put a table between its markers in the docs, so that no figure is ever copied by hand."""
-    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+    for page in (ROOT / "README.md", ROOT / "validation" / "results" / "README.md", *(ROOT / "docs").glob("*.md")):
         text = page.read_text("utf-8")
         pattern = rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
         page.write_text(re.sub(pattern, lambda _: f"\n{markdown(table)}\n", text, count=1, flags=re.DOTALL), "utf-8")

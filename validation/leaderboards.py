@@ -1,14 +1,13 @@
 """A leaderboard's time and memory, beside a loop over the pairs in pandas that gives no intervals."""
 
 import itertools
-import tracemalloc
 
 import numpy as np
 import pandas as pd
 
 import overlapstats as ovs
 from validation.harness import seeded
-from validation.timing import best_time, duration, panel
+from validation.timing import best_time, duration, panel, peak_memory
 
 
 def with_late_models(dates, assets, models):
@@ -38,10 +37,7 @@ def case(dates, assets, models):
     seconds, board = best_time(lambda: ours(table))
     loop, skills = best_time(lambda: by_loop(table))
     np.testing.assert_allclose(board["value"], skills)
-    tracemalloc.start()
-    ours(table)
-    peak = tracemalloc.get_traced_memory()[1] / table.memory_usage().sum()
-    tracemalloc.stop()
+    peak = peak_memory(lambda: ours(table)) / table.memory_usage().sum()
     times = {"ours": duration(seconds), "pandas loop": duration(loop), "speed-up": f"{loop / seconds:.1f}x"}
     return {"models": models, "rows": f"{len(table):,}"} | times | {"peak memory over input": f"{peak:.1f}"}
 

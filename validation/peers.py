@@ -133,7 +133,7 @@ def race(name):
     peer = min(timed, key=lambda each: timed[each][0])
     if tolerance is not None:
         np.testing.assert_allclose(answer, timed[peer][1], rtol=tolerance)
-    agree = "another estimator" if tolerance is None else f"to {tolerance:g}" if tolerance else "exactly"
+    agree = "not comparable" if tolerance is None else f"to {tolerance:g}" if tolerance else "exactly"
     return name, duration(seconds), peer, duration(timed[peer][0]), f"{timed[peer][0] / seconds:.1f}x", agree
 
 

@@ -61,6 +61,23 @@ def _summary(cells):
     return table.reindex(index=cells["method"].unique(), columns=list(KINDS)).rename(columns=KINDS).reset_index()
 
 
+def headline(cells):
+    def column(kind, name, average=np.mean):
+        return cells[cells.kind == kind].groupby("method", sort=False)[name].agg(average)
+
+    rates = {
+        "false findings": 100 - column("tie", "coverage"),
+        "real differences found": column("difference", "found"),
+        "coverage of differences": column("difference", "coverage"),
+        "coverage of losses": column("level", "coverage"),
+    }
+    scores = {
+        "interval score of differences": column("difference", "score", stats.gmean),
+        "interval score of losses": column("level", "score", stats.gmean),
+    }
+    return pd.DataFrame(rates).map("{:.1f}".format).join(pd.DataFrame(scores).map("{:.2f}".format)).reset_index()
+
+
 def plot(cells):
     from matplotlib.figure import Figure
 
@@ -101,6 +118,7 @@ def study(run):
     found = now[now.kind == "difference"].groupby("method", sort=False).found.mean().map("{:.1f}".format)
     weakest = own.nsmallest(8, "coverage").round({"coverage": 0, "width": 2})
     return {
+        "headline": headline(now),
         "real": _summary(now).assign(**{"differences found": found.to_numpy()}),
         "real-weakest": weakest[["history", "task", "kind", "n", "h", "coverage", "width"]],
         "future": _summary(future).assign(method="prediction_interval"),

@@ -4,7 +4,6 @@ import multiprocessing
 import resource
 import tempfile
 import time
-import tracemalloc
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
@@ -12,7 +11,7 @@ import pandas as pd
 
 import overlapstats as ovs
 from validation.harness import seeded
-from validation.timing import duration, panel
+from validation.timing import duration, panel, peak_memory
 
 CAP = 4 * 10**9
 
@@ -24,10 +23,7 @@ def in_memory(name, frame, **options):
     start = time.perf_counter()
     call()
     seconds = time.perf_counter() - start
-    tracemalloc.start()
-    call()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    peak = peak_memory(call)
     return (
         name,
         f"{len(frame):,}",

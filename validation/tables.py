@@ -63,7 +63,7 @@ def backtest_tables(series, windows=12, steps=12, history=100):
     return table[at >= history].reset_index(drop=True), rows[at < history].reset_index(drop=True)
 
 
-def backtest(by_series):
+def backtest(by_series, is_scaled=True):
     from functools import partial
 
     import polars as pl
@@ -71,16 +71,21 @@ def backtest(by_series):
 
     table, train = backtest_tables(10_000)
     cv, history = pl.from_pandas(table.drop(columns="cutoff")), pl.from_pandas(train)
-    metrics = [losses.mae, losses.rmse, partial(losses.mase, seasonality=12)]
+    metrics = {"mae": losses.mae, "rmse": losses.rmse}
+    scaling = {"train": train, "seasonality": 12} if is_scaled else {}
+    if is_scaled:
+        metrics["mase"] = partial(losses.mase, seasonality=12)
+    checked = "mase" if is_scaled else "mae"
 
     def ours():
-        found = ovs.evaluate(table, metrics=["mae", "rmse", "mase"], train=train, seasonality=12)
+        found = ovs.evaluate(table, metrics=list(metrics), **scaling)
         rows = found.by("entity") if by_series else found.to_frame()
-        return rows.value[(rows.model == "m0") & (rows.metric == "mase")].mean()
+        return rows.value[(rows.model == "m0") & (rows.metric == checked)].mean()
 
     def theirs():
-        found = evaluation.evaluate(cv, metrics, train_df=history, agg_fn=None if by_series else "mean")
-        return found.filter(pl.col("metric") == "mase")["m0"].mean()
+        options = {"train_df": history if is_scaled else None, "agg_fn": None if by_series else "mean"}
+        found = evaluation.evaluate(cv, list(metrics.values()), **options)
+        return found.filter(pl.col("metric") == checked)["m0"].mean()
 
     return ours, {"utilsforecast on Polars": theirs}, 1e-9
 
@@ -145,15 +150,21 @@ def command_line():
     return ours, {"a script: read_csv, then group-by": lambda: float(run("-c", SCRIPT, path))}, 1e-9
 
 
-def parquet_folder():
-    import dask
-    import dask.dataframe as dd
-    import polars as pl
-
+@cache
+def _parts():
     folder = Path(_folder().name) / "parts"
     folder.mkdir()
     for part in range(10):
         panel(500, 2000, 10, first=500 * part).to_parquet(folder / f"{part}.parquet")
+    return folder
+
+
+def parquet_folder(only_reads):
+    import dask
+    import dask.dataframe as dd
+    import polars as pl
+
+    folder = _parts()
 
     def ours():
         with dask.config.set(scheduler="synchronous"):
@@ -162,7 +173,11 @@ def parquet_folder():
     def theirs():
         return _by_date(pl.scan_parquet(folder), "mse").collect(engine="streaming").row(0)
 
-    return ours, {"Polars streaming": theirs}, 1e-9
+    def read():
+        with dask.config.set(scheduler="synchronous"):
+            return dask.compute(*map(dask.delayed(len), dd.read_parquet(folder).to_delayed()))
+
+    return (ours, {"Dask, only reading it": read}, None) if only_reads else (ours, {"Polars streaming": theirs}, 1e-9)
 
 
 JOBS = {
@@ -170,9 +185,11 @@ JOBS = {
     "evaluate, rank IC, the same": (evaluate, "rank_ic"),
     "Backtest of 10,000 series: MAE, RMSE and MASE": (backtest, False),
     "The same backtest, by series": (backtest, True),
+    "The same backtest, MAE and RMSE alone": (backtest, False, False),
     "Weighted interval score, 1,000,000 forecasts": (interval_score,),
     "Fama-MacBeth, 1,000,000 rows": (fama_macbeth,),
     "Regression, 100,000 rows": (regression,),
     "Command line, a 300 MB CSV": (command_line,),
-    "Parquet folder on Dask, 10,000,000 rows": (parquet_folder,),
+    "Parquet folder on Dask, 10,000,000 rows": (parquet_folder, False),
+    "The same folder, beside its floor": (parquet_folder, True),
 }

@@ -1,6 +1,7 @@
 """Timing and data for the benchmarks."""
 
 import time
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,15 @@ def best_time(call, budget=1.5):
         call()
         times.append(time.perf_counter() - start)
     return min(times), result
+
+
+def peak_memory(call):
+    """The most bytes that Python and NumPy held for a call at any time."""
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
 
 
 def duration(seconds):

@@ -12,11 +12,22 @@ import overlapstats as ovs
 from validation.harness import seeded
 from validation.scenarios import label
 from validation.tables import backtest_tables
-from validation.timing import best_time, duration, panel
+from validation.timing import best_time, duration, panel, peak_memory
+
+# Runs the command line, and then prints the most kilobytes that the process held. It needs Linux.
+MEASURED = """
+import atexit, re, runpy
+atexit.register(lambda: print(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1]))
+runpy.run_module("overlapstats", run_name="__main__")
+"""
+
+
+def _python(*arguments):
+    return lambda: subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
 
 
 def _command(*arguments):
-    return lambda: subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
+    return _python("-c", MEASURED, *arguments)
 
 
 def _on_a_panel(dates, assets, folder):
@@ -64,10 +75,15 @@ def _on_a_panel(dates, assets, folder):
         "evaluate, and a breakdown by entity": lambda: ovs.evaluate(frame, **options).by("entity"),
         "evaluate, and a contrast of years": lambda: ovs.evaluate(frame, **options).contrast("year"),
         "evaluate on Dask, with each row's end": lambda: ovs.evaluate(partitioned, **options).to_frame(),
+        "evaluate, and a decision": lambda: ovs.evaluate(frame, **options).decide("m1"),
+        "evaluate, and a leaderboard": lambda: ovs.evaluate(gappy, **options).leaderboard(),
+        "evaluate, and all pairs": lambda: ovs.evaluate(gappy, **options).pairs(),
+        "compare, and its stability": lambda: ovs.compare(y, p, b, "mse", labels=labels).stability().to_frame(),
         "report": lambda: evaluation.report(folder / "r.html"),
-        "command line, CSV": _command("-m", "overlapstats", "evaluate", folder / "f.csv", *flags),
-        "command line, regress": _command("-m", "overlapstats", "regress", folder / "f.csv", "--x", "m0", *flags[:4]),
-        "command line, Parquet": _command("-m", "overlapstats", "evaluate", folder / "f.parquet", *flags),
+        "command line, CSV": _command("evaluate", folder / "f.csv", *flags),
+        "command line, regress": _command("regress", folder / "f.csv", "--x", "m0", *flags[:4]),
+        "command line, leaderboard": _command("evaluate", folder / "f.parquet", *flags, "--leaderboard"),
+        "command line, Parquet": _command("evaluate", folder / "f.parquet", *flags),
     }
 
 
@@ -83,6 +99,7 @@ def _on_many_models(models, folder):
         "evaluate, with its joint verdict": lambda: ovs.evaluate(
             x_table, y=None, time=None, horizon=20, higher_is_better=True
         ).to_frame(),
+        "regress, every model's alpha": lambda: ovs.regress(x[:, 1:], x[:, 0], horizon=20).coefficient("intercept"),
         "deflated_sharpe": lambda: ovs.deflated_sharpe(x, horizon=20),
         "overfitting_probability": lambda: ovs.overfitting_probability(x, horizon=20),
     }
@@ -102,9 +119,10 @@ def _on_a_backtest(series, folder):
     return {
         "MASE, as ratios": lambda: evaluate("mase").to_frame(),
         "the same, as a table by horizon": lambda: evaluate("mase").table(by="step"),
+        "scaled WIS and percentage bias": lambda: evaluate("scaled_wis", "percent_bias").to_frame(),
         "WIS and coverage": lambda: evaluate("wis", "coverage:80").to_frame(),
         "CRPS of 200 draws, 10 forecasts a series": lambda: ovs.score(y, {"m": draws}, "crps", horizon=1),
-        "command line, WIS": _command("-m", "overlapstats", "evaluate", folder / "cv.parquet", "--metric", "wis"),
+        "command line, WIS": _command("evaluate", folder / "cv.parquet", "--metric", "wis"),
     }
 
 
@@ -129,12 +147,22 @@ def _on_a_ledger(trials, folder):
     }
 
 
+def _megabytes(call, result):
+    is_process = isinstance(result, subprocess.CompletedProcess)
+    peak = 1024 * int(result.stdout.split()[-1]) if is_process else peak_memory(call)
+    return f"{peak / 1e6:,.0f} MB"
+
+
 def _table(build, sizes, folder):
-    columns = {
-        title: {name: duration(best_time(call, 0.3)[0]) for name, call in build(*size, folder).items()}
-        for title, size in sizes.items()
-    }
-    return pd.DataFrame(columns).rename_axis("job").reset_index()
+    """Each job's time at each size, and its memory at the last."""
+    rows = {}
+    for number, (title, size) in enumerate(sizes.items(), 1):
+        for name, call in build(*size, folder).items():
+            seconds, result = best_time(call, 0.3)
+            rows.setdefault(name, {"job": name})[title] = duration(seconds)
+            if number == len(sizes):
+                rows[name]["its peak memory"] = _megabytes(call, result)
+    return pd.DataFrame(rows.values())
 
 
 def study(run):
@@ -142,15 +170,13 @@ def study(run):
         return dict(list(sizes.items())[: 1 if run.quick else 3])
 
     starts = {
-        "overlapstats --help": _command("-m", "overlapstats", "--help"),
-        "import NumPy, pandas and SciPy": _command("-c", "import pandas, scipy.special, scipy.fft"),
-        "import overlapstats and call mean": _command(
-            "-c", "import overlapstats as o; o.mean(range(2500), horizon=20)"
-        ),
+        "overlapstats --help": _command("--help"),
+        "import NumPy, pandas and SciPy": _python("-c", "import pandas, scipy.special, scipy.fft"),
+        "import overlapstats and call mean": _python("-c", "import overlapstats as o; o.mean(range(2500), horizon=20)"),
     }
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        starts["overlapstats demo"] = _command("-m", "overlapstats", "demo", "--report", folder / "demo.html")
+        starts["overlapstats demo"] = _command("demo", "--report", folder / "demo.html")
         panels = {"4,000 rows": (500, 10), "200,000 rows": (2500, 100), "2,000,000 rows": (2500, 1000)}
         return {
             "wide": _table(_on_a_panel, first(panels), folder),

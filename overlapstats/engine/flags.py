@@ -8,7 +8,7 @@ from scipy import fft, special
 from overlapstats.engine.fit import Fit
 from overlapstats.engine.stability import stability_pvalues
 from overlapstats.labels.steps import Overlap
-from overlapstats.support.inputs import Array
+from overlapstats.support.inputs import Array, shared
 from overlapstats.variance.base import FEW_STEPS, MIN_STEPS
 
 _SHORTEST_SERIES = 30  # in a stacked panel; shorter repeats are seasons
@@ -105,7 +105,7 @@ def raised_by(fit: Fit, rows: Array) -> dict[str, Array]:
     sampling = influence.question.sampling
     figures = fit.figures.take(rows)
     has_error = figures.standard_error > 0
-    df = np.minimum(figures.df, overlap.n - 1)
+    df = shared(np.minimum(figures.df, overlap.n - 1))
     raised = {
         "assumed-independent": fit.assumes_independence[rows],
         "omitted-rows": influence.entries.omitted[rows] > 0,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from overlapstats.engine.flags import GLOSSARY, raised_by
 from overlapstats.engine.future import future_reach
 from overlapstats.engine.influence import Influence
 from overlapstats.engine.question import Question
-from overlapstats.support.inputs import Array, Selection, alike
+from overlapstats.support.inputs import Array, Selection
 from overlapstats.variance import NoAnswer
 
 
@@ -143,15 +144,12 @@ class Solution:
         for positions, fit, rows in self.members():
             for flag, raised in raised_by(fit, rows).items():
                 table[positions, columns[flag]] = raised
-        names = np.array(list(GLOSSARY), object)
-        found: list[tuple[str, ...]] = [()] * len(self)
-        for positions in alike(table):
-            shared = tuple(names[table[positions[0]]])
-            for position in positions.tolist():
-                problem = self.figures.problem[position]
-                refusal = (problem.flag,) if problem else ()
-                found[position] = refusal + self.entries.flags[position] + shared
-        return found
+        _, first, kind = np.unique(table @ 2 ** np.arange(len(GLOSSARY)), return_index=True, return_inverse=True)
+        found = objects([tuple(compress(GLOSSARY, table[position])) for position in first])[kind]
+        found = self.entries.flags + found
+        for position in np.flatnonzero(~self.figures.answered):
+            found[position] = (self.figures.problem[position].flag, *found[position])
+        return list(found)
 
     def flagged(self, flag: str, where: Array) -> "Solution":
         """With a flag that the rows of some entries raised."""

@@ -23,7 +23,7 @@ def _joined(arrays: list[Array], order: Array | None) -> Array:
     first = arrays[0]
     if height == 1 and all(is_repeated(each) and each[0, 0] == first[0, 0] for each in arrays):
         return np.broadcast_to(first[0, 0], (1, sum(each.shape[1] for each in arrays)))
-    whole = np.concatenate([np.broadcast_to(each, (height, each.shape[1])) for each in arrays], axis=1)
+    whole = np.concatenate([each if len(each) == height else each.repeat(height, axis=0) for each in arrays], axis=1)
     return whole if order is None else whole.take(order, axis=1)
 
 

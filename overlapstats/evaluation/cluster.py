@@ -39,7 +39,9 @@ def _survey(keys: Keys, with_entities: bool, part: pd.DataFrame) -> _Survey:
     if not with_entities or not len(part):
         return _Survey(frame[keys.time].drop_duplicates(), pd.Index([]), np.empty(0))
     entity, names = frame.codes(keys.entity)
-    time, times = pd.factorize(frame[keys.time], use_na_sentinel=False)
+    time, times = frame.codes([keys.time])
+    if time.min() < 0:  # the labels will refuse it
+        return _Survey(frame[keys.time].drop_duplicates(), pd.Index([]), np.empty(0))
     grid = np.zeros((len(names), len(times)), bool)
     grid[entity, time] = True
     return _Survey(pd.Series(times), names, np.packbits(grid, axis=1))
@@ -56,8 +58,10 @@ class _Gaps:
 
     @classmethod
     def of(cls, surveys: list[_Survey], steps: list[Array], horizon: int) -> "_Gaps | None":
-        occupied = distinct(np.concatenate(steps))[0]
         entities = pd.Index(np.concatenate([np.asarray(each.entities) for each in surveys])).unique()
+        if all(np.bitwise_count(each.present).sum() == len(entities) * len(each.times) for each in surveys):
+            return None
+        occupied = distinct(np.concatenate(steps))[0]
         places = [
             (entities.get_indexer(each.entities), np.searchsorted(occupied, own))
             for each, own in zip(surveys, steps, strict=True)

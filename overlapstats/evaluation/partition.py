@@ -111,7 +111,7 @@ class Partition:
         self.facts = facts
         self._unscaled: list[Hashable] = []
         self.labels = labels or self._labels()
-        check_repeats(self.frame, roles, None if roles.keys.clusters else self.labels.step)
+        check_repeats(self.frame, roles, None if roles.keys.clusters else self.labels)
 
     def _labels(self) -> Labels:
         clusters = self.roles.keys.clusters

@@ -16,7 +16,9 @@ from overlapstats.support.inputs import Array
 from overlapstats.tables.roles import Roles
 
 _ROWS_FOR_LEAKS = 5000  # a leak shows in any rows
-_ROWS_FOR_SHARES = 200_003  # a prime, so that every series of a balanced panel is sampled
+# So many sampled rows, in all and for each series, show whether a few series hold most of a loss.
+_ROWS_FOR_SHARES = 50_000
+_ROWS_A_SERIES = 10
 # A real forecast cannot err by under this share of the outcome's change from one row to the next. Without entities
 # that change may be from one series to another, and far larger.
 _LEAK_SHARE = {True: 0.05, False: 0.02}
@@ -65,13 +67,12 @@ def _is_leak(y: Array, prediction: Array, share: float) -> bool:
 
 
 def _errors_by_entity(y: Array, predictions: list[Array], codes: Array, names: pd.Index) -> pd.DataFrame:
-    sampled = (
-        np.arange(0, len(codes))
-        if len(codes) <= _ROWS_FOR_SHARES
-        else np.arange(_ROWS_FOR_SHARES) * len(codes) // _ROWS_FOR_SHARES
-    )
+    size = max(_ROWS_FOR_SHARES, _ROWS_A_SERIES * len(names))
+    sampled: Array | slice = slice(None)
+    if len(codes) > 4 * size:  # at random, since every kth row of a balanced panel misses most series
+        sampled = np.sort(np.random.default_rng(0).integers(len(codes), size=size))
     outcomes = y[sampled]
-    entity = codes[sampled]
+    entity = codes[sampled].astype(np.intp)
     totals = np.empty((2, len(predictions), len(names)))
     for number, prediction in enumerate(predictions):
         error = np.abs(prediction[sampled] - outcomes)
@@ -98,7 +99,7 @@ def screen(frame: Frame, roles: Roles, labels: Labels) -> Screens:
     else:
         errors = _errors_by_entity(y, predictions, codes, names)
         rows = np.flatnonzero(codes < max(len(names) * _ROWS_FOR_LEAKS // len(codes), 1))
-        rows = rows[np.lexsort((labels.stop[rows], labels.start[rows], codes[rows]))]
+        rows = rows[np.lexsort((labels[rows].stop, labels.start[rows], codes[rows]))]
     share = _LEAK_SHARE[codes is not None]
     leaks = [_is_leak(y[rows], prediction[rows], share) for prediction in predictions]
     return Screens(frozenset(compress(roles.models, leaks)), errors)

@@ -11,6 +11,7 @@ from overlapstats.support.inputs import Array, Column, distinct
 _ASK = "Give each label's end (end=), or every step (calendar=)."
 _SHORTEST_CONTINUED = 5  # shorter labels that all have one length may do so by chance
 _HOLIDAY_SHARE = 0.1  # no more of a label's steps than this are lost to holidays
+_MARKED_AT_ONCE = 2**15  # rows whose cells stay in the processor's cache
 
 
 def check_steps(clock: Clock, step: Array, entity: Array | None) -> None:
@@ -59,26 +60,27 @@ def find_steps(start: Array, clock: Clock, calendar: Column | Clock | None) -> t
     return replace(clock, steps=steps), np.searchsorted(steps, times)[codes]
 
 
-def _is_unbroken(step: Array, entity: Array) -> bool:
-    """Whether a grid, if a small one will do, shows that no entity misses a step between its first and last."""
+def presence(step: Array, entity: Array) -> Array | None:
+    """Which entities have a row at each occupied step; None if that grid would be far larger than the rows."""
     first = int(step.min())
     width = int(entity.max()) + 1
     height = int(step.max()) - first + 1
     if height * width > 8 * len(step):
-        return False
-    cells = step - first
-    cells *= width
-    cells += entity
+        return None
     grid = np.zeros((height, width), bool)
-    grid.ravel()[cells] = True
-    grid = grid[grid.any(axis=1)]
+    for row in range(0, len(step), _MARKED_AT_ONCE):
+        rows = slice(row, row + _MARKED_AT_ONCE)
+        grid.ravel()[(step[rows] - first) * width + entity[rows]] = True
+    return np.asarray(grid[grid.any(axis=1)])
+
+
+def is_unbroken(grid: Array) -> bool:
+    """Whether no entity misses a step between its first and last."""
     return bool(grid.all() or ((grid[1:] > grid[:-1]).sum(axis=0) + grid[0]).max() <= 1)
 
 
-def own_stops(step: Array, entity: Array | None, horizon: int, occupied: Array | None = None) -> Array:
+def own_stops(step: Array, entity: Array, horizon: int, occupied: Array | None = None) -> Array:
     """The step `horizon` later, skipping those at which other entities have a row and this one has none."""
-    if entity is None or (occupied is None and _is_unbroken(step, entity)):
-        return step + horizon
     occupied, rank = distinct(step) if occupied is None else (occupied, np.searchsorted(occupied, step))
     keys, codes = distinct(entity.astype(np.int64) * len(occupied) + rank)
     owner, rank = np.divmod(keys, len(occupied))

@@ -9,12 +9,19 @@ import numpy as np
 import pandas as pd
 
 from overlapstats.labels.clock import UNKNOWN, Clock, Size, duration, is_elapsed, read_times
-from overlapstats.labels.horizons import check_steps, continue_fixed_horizon, find_steps, own_stops
+from overlapstats.labels.horizons import (
+    check_steps,
+    continue_fixed_horizon,
+    find_steps,
+    is_unbroken,
+    own_stops,
+    presence,
+)
 from overlapstats.labels.indexes import dates_of, entities_of, read_as_dates
 from overlapstats.labels.steps import Overlap, Steps, independent_labels
 from overlapstats.labels.timeline import Timeline, TimeOrder, count_lengths
 from overlapstats.support.frames import factorize, is_dated, to_series
-from overlapstats.support.inputs import Array, Column, Selection, choice, distinct, index_of, positions_in
+from overlapstats.support.inputs import Array, Column, Selection, choice, distinct, index_of, is_rising, positions_in
 
 
 class Ticks(NamedTuple):
@@ -94,14 +101,33 @@ class Labels:
         self._end: Array | None = None
         horizon = None if horizon is None else duration("horizon", horizon)
         self.stated_steps: int | None = None  # the horizon, if it was given in steps
+        self._fills_cells_once = False
+        self._stop: Array | None = None  # None if every label has the stated steps
         if isinstance(horizon, int):
             self.stated_steps = horizon + extra
             if calendar is None:
                 check_steps(self.clock, self.step, self.entity_codes)
-            self.stop = own_stops(self.step, self.entity_codes, horizon + extra)
+            self._skip_missed_steps(horizon + extra)
         else:
             self._set_ends(self._times("end", end) if horizon is None else clock.shift(self.start, horizon), extra)
         self._available = None if available is None else self._read_available(available, extra)
+
+    def _skip_missed_steps(self, horizon: int) -> None:
+        if self._codes is None:
+            return
+        grid = presence(self.step, self._codes)
+        self._fills_cells_once = grid is not None and bool(np.count_nonzero(grid) == len(self))
+        if grid is None or not is_unbroken(grid):
+            self.stop = own_stops(self.step, self._codes, horizon)
+
+    @property
+    def stop(self) -> Array:
+        """The step at which each label ends."""
+        return self.step + self._all_lengths() if self._stop is None else self._stop
+
+    @stop.setter
+    def stop(self, steps: Array) -> None:
+        self._stop = steps
 
     def _read_entities(self, entity: Column | Coded) -> tuple[Array, pd.Index]:
         codes, names = entity if isinstance(entity, Coded) else factorize(to_series(self._rows("entity", entity)))
@@ -158,7 +184,11 @@ class Labels:
 
     def _lengths(self) -> Array:
         """In steps, and 0 where the end is unknown."""
-        return self.stop - self.step if self.known is None else (self.stop - self.step) * self.known
+        lengths = self._all_lengths()
+        return lengths if self.known is None else lengths * self.known
+
+    def _all_lengths(self) -> Array:
+        return np.broadcast_to(self.stated_steps or 0, len(self)) if self._stop is None else self._stop - self.step
 
     def _read_available(self, available: Any, extra: int) -> Array:
         end = self._ends()
@@ -207,6 +237,7 @@ class Labels:
             if isinstance(value, np.ndarray) or (name == "index" and value is not None):
                 setattr(part, name, value[rows])
         vars(part).pop("ticks", None)
+        part._fills_cells_once = False  # a row may have been selected twice
         if not len(part):
             raise ValueError("rows must select at least one label; got none.")
         return part
@@ -271,7 +302,7 @@ class Labels:
         ends = None
         if self._end is not None:
             ends = steps.max(in_order(self._end if self.known is None else np.where(self.known, self._end, UNKNOWN)))
-        kinds = count_lengths(steps, in_order(self._lengths()))
+        kinds = count_lengths(steps, self._lengths(), order)
         group = None if group is None else group[first]
         timeline = Timeline(self.clock, self.step[first], self.start[first], ends, *kinds, group, names)
         return TimeOrder(order, steps, timeline, None if self.known is None else in_order(self.known))
@@ -306,6 +337,14 @@ class Labels:
         total = np.r_[0, shares.cumsum()]
         found = (total[closes] - total[opens]) / np.where(lengths > 0, lengths, np.nan)
         return found if self.index is None else pd.Series(found, self.index, name="uniqueness")
+
+    def may_repeat(self) -> bool:
+        """False if it is plain that no two rows have the same entity, start and end. Finding those takes far longer."""
+        assert self._codes is not None
+        if self._fills_cells_once:
+            return False
+        ends = [] if self._end is None else [self._end]
+        return not (is_rising(self._codes, self.start, *ends) or is_rising(self.start, self._codes, *ends))
 
     def open_ended(self) -> Array | None:
         """The rows whose label outlasts their entity's last row, before the sample ends; None if there are none."""

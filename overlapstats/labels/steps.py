@@ -77,7 +77,9 @@ class Steps:
         """The rows and steps of each run that begins at one of these steps."""
         rows = [*(edges if self.first is None else self.first[edges]).tolist(), self.n_rows]
         for (begin, end), (first, last) in zip(pairwise([*edges.tolist(), self.n]), pairwise(rows), strict=True):
-            yield slice(first, last), Steps(last - first, None if self.first is None else self.first[begin:end] - first)
+            part = Steps(last - first, None if self.first is None else self.first[begin:end] - first)
+            vars(part)["sizes"] = self.sizes[begin:end]  # cheaper than for each part to work out its own
+            yield slice(first, last), part
 
     def sum(self, values: Array) -> Array:
         return values if self.first is None else np.add.reduceat(values, self.first, axis=-1)

@@ -10,7 +10,7 @@ import pandas as pd
 from overlapstats.labels.clock import Clock
 from overlapstats.labels.horizons import continue_fixed_horizon
 from overlapstats.labels.steps import Overlap, Steps, independent_labels
-from overlapstats.support.inputs import Array, alike, distinct
+from overlapstats.support.inputs import Array, alike, distinct, is_repeated
 
 
 class Span(NamedTuple):
@@ -155,10 +155,16 @@ class TimeOrder:
     known: Array | None = None
 
 
-def count_lengths(steps: Steps, lengths: Array) -> tuple[Steps, Array, Array]:
-    """The `kinds`, `length` and `count` of a timeline, from the lengths of rows in order."""
-    if steps.first is None or lengths.min() == lengths.max():
+def count_lengths(steps: Steps, lengths: Array, order: Array | None) -> tuple[Steps, Array, Array]:
+    """The `kinds`, `length` and `count` of a timeline, from the rows' lengths and the order that sorts those rows."""
+    if is_repeated(lengths) or lengths.min() == lengths.max():
         return Steps(steps.n), steps.leading(lengths), steps.sizes
+    lengths = lengths if order is None else lengths[order]
+    if steps.first is None:
+        return Steps(steps.n), lengths, steps.sizes
+    longest = steps.max(lengths)
+    if longest @ steps.sizes == lengths.sum():  # each step's labels are alike
+        return Steps(steps.n), longest, steps.sizes
     values, codes = distinct(lengths)
     keys, kind = distinct(steps.to_rows(np.arange(steps.n) * len(values)) + codes)
     return Steps.of(keys // len(values)), values[keys % len(values)], np.bincount(kind)

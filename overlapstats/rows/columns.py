@@ -13,6 +13,13 @@ from overlapstats.support.inputs import Array, floats, index_of, positions_in
 _TRANSPOSED_AT_ONCE = 2**17  # NumPy transposes faster in pieces that fit the cache
 
 
+def _gather(column: Array, order: Array, out: Array) -> None:
+    if column.flags.c_contiguous and column.dtype == out.dtype:
+        column.take(order, axis=0, out=out, mode="clip")  # only in this mode does NumPy write straight to `out`
+    else:
+        out[...] = column[order]
+
+
 @dataclass(frozen=True)
 class Columns:
     """One argument as equally long columns.
@@ -43,7 +50,7 @@ class Columns:
             order = self.order[rows]
             block = np.empty((len(part), len(order), *part[0].shape[1:]))
             for column, out in zip(part, block, strict=True):
-                out[...] = column[order]
+                _gather(column, order, out)
             return block
         if len(part) == 1:
             view: Array = part[0][None, rows]
@@ -84,7 +91,8 @@ def read_columns(argument: str, values: Any) -> Columns:
         if not parts or not all(part.single for part in parts):
             raise ValueError(f"{argument} must map each name to one column; got keys {list(values)}.")
         return Columns(argument, [part.block(slice(1))[0] for part in parts], list(values), False, first_index(parts))
-    frame = None if index is not None else nw.from_native(values, eager_only=True, pass_through=True)
+    is_plain = index is not None or isinstance(values, np.ndarray)
+    frame = None if is_plain else nw.from_native(values, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):  # as one array, a column of dates would turn into numbers
         return read_columns(argument, {name: frame[name].to_numpy() for name in frame.columns})
     array = floats(argument, values)

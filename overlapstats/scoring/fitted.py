@@ -129,7 +129,7 @@ def from_statsmodels(
         method: The variance method; by default `Calibrated()`.
         confidence_level: The interval's level.
         alternative: "two-sided", or "less" or "greater" for the value against its null.
-        nan_policy: Has no effect, since statsmodels has already dropped or refused missing values.
+        nan_policy: Has no effect. If values are missing, fit with `missing="drop"`.
 
     Returns:
         An `Estimate` with one entry per coefficient, under the model's own names.

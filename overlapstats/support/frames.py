@@ -46,7 +46,7 @@ def factorize(values: pd.Series | pd.Index) -> tuple[Array, pd.Index]:
         return head, pd.Index(names)
     width = len(names)
     if head.min() >= 0 and not values.hasnans:
-        if np.array_equal(head, np.arange(len(head)) % width) and np.asarray(array[width:] == array[:-width]).all():
+        if np.array_equal(head, np.arange(len(head)) % width) and array[width:].equals(array[:-width]):
             return np.resize(np.arange(width, dtype=np.int32), n), pd.Index(names)
         if np.count_nonzero(np.diff(head)) < len(head) / 8:
             first = np.flatnonzero(np.r_[True, np.asarray(array[1:] != array[:-1], bool)])
@@ -183,7 +183,11 @@ class Frame:
     def distinct(self, *names: Hashable) -> pd.DataFrame:
         """The distinct combinations of some columns."""
         if len(names) == 1:
-            return pd.DataFrame({names[0]: self[names[0]].drop_duplicates()})
+            column = self[names[0]]
+            if column.dtype.kind == "O":  # text is slow to compare, and its codes are kept for later
+                codes = self.codes(names)[0]
+                column = column[np.diff(codes, prepend=-2) != 0]
+            return pd.DataFrame({names[0]: column.drop_duplicates()})
         return pd.DataFrame({name: self[name] for name in names}).drop_duplicates()
 
     def counts(self, name: Hashable) -> pd.Series:

@@ -154,3 +154,19 @@ def row_of(array: Array, rows: Selection) -> Array:
 def is_repeated(array: Array) -> bool:
     """Whether an array is one value broadcast along its last axis, as the counts of a single series are."""
     return array.strides[-1] == 0
+
+
+def shared(values: Array | float) -> Array | float:
+    """The one number that an array repeats, if it does, so that a slow function of it is worked out once."""
+    is_one = isinstance(values, np.ndarray) and values.size > 1 and values.min() == values.max()
+    return float(np.ravel(values)[0]) if is_one else values
+
+
+def is_rising(*columns: Array) -> bool:
+    """Whether the rows are sorted by these columns, the first one foremost, and no two are equal."""
+    is_tied = np.ones(len(columns[0]) - 1, bool)
+    for column in columns:
+        if (is_tied & (column[1:] < column[:-1])).any():
+            return False
+        is_tied &= column[1:] == column[:-1]
+    return not is_tied.any()

@@ -6,6 +6,7 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
+from overlapstats.labels import Labels
 from overlapstats.support.frames import Derived, Frame, key_of
 from overlapstats.support.inputs import Array, distinct, floats
 from overlapstats.tables.columns import LEVEL_COLUMN, MODEL_COLUMN, output_keys
@@ -19,19 +20,29 @@ class Repeated(ValueError):
     """Some rows would count one outcome twice."""
 
 
+def _is_settled(codes: Array, count: int, keys: Array) -> bool:
+    """Whether rows with the same key have the same code."""
+    of_key = np.empty(count, codes.dtype)
+    of_key[keys] = codes
+    return bool((of_key[keys] == codes).all())
+
+
 def row_keys(frame: Frame, names: list[Hashable]) -> tuple[int, Array]:
-    """How many distinct combinations some columns have, and each row's."""
+    """How many distinct combinations some columns have, and each row's.
+
+    Keys that lie close together are numbered far faster, so the columns with the fewest values go first.
+    """
     count = 1
     keys = np.zeros(frame.n_rows, np.int64)
-    for name in names:
-        codes, values = frame.codes([name])
-        if count * (len(values) + 1) >= 2**62:  # renumber before the keys overflow
-            kinds, keys = distinct(keys)
-            count = len(kinds)
-        count *= len(values) + 1
-        keys = keys * (len(values) + 1) + codes + 1
-    kinds, keys = distinct(keys)
-    return len(kinds), keys
+    for codes, values in sorted((frame.codes([name]) for name in names), key=lambda each: len(each[1])):
+        width = len(values) + 1  # one more for a missing value
+        if count * width > frame.n_rows and _is_settled(codes, count, keys):
+            continue
+        keys *= width
+        keys += codes
+        kinds, keys = distinct(keys)
+        count = len(kinds)
+    return count, keys
 
 
 def _remedy(name: Hashable) -> str:
@@ -68,20 +79,18 @@ def repeats_outcomes(frame: Frame, outcome: Hashable, time: Hashable, name: Hash
     return bool(several.sum() > 2 and y.nunique() > 2 and (spread < 1e-9).all(axis=None))
 
 
-def check_repeats(frame: Frame, roles: Roles, step: Array | None) -> None:
-    """Refuse rows that would count an outcome twice. `step` is each row's step, if that is known."""
+def check_repeats(frame: Frame, roles: Roles, labels: Labels | None) -> None:
+    """Refuse rows that would count an outcome twice. `labels` are theirs, if they are scored over time."""
     keys = roles.keys
     if keys.time is None or roles.stacking:  # without times rows cannot be told apart, and spreading has checked
         return
     if keys.entity:
-        if step is not None and keys.end is None:
-            entity, names = frame.codes(keys.entity)
-            cells = (step - step.min()) * len(names) + entity
-            if (cells[1:] > cells[:-1]).all() or len(distinct(cells)[0]) == len(cells):
-                return
-        return _refuse_duplicates(frame, roles, keys.columns)
-    if not roles.unused or step is None:
+        if labels is None or labels.may_repeat():
+            _refuse_duplicates(frame, roles, keys.columns)
         return
+    if not roles.unused or labels is None:
+        return
+    step = labels.step
     steps = distinct(step)[0]
     if len(steps) == len(step):
         return
@@ -101,9 +110,7 @@ def check_repeats(frame: Frame, roles: Roles, step: Array | None) -> None:
 class _SpreadOut(Derived):
     """A row for each outcome. `row` says which that is for each of the long table's rows, which must agree."""
 
-    def __init__(self, long: Frame, outputs: dict[Hashable, Array], row: Array, count: int, roles: Roles) -> None:
-        last = np.empty(count, int)
-        last[row] = np.arange(long.n_rows)
+    def __init__(self, long: Frame, outputs: dict[Hashable, Array], row: Array, last: Array, roles: Roles) -> None:
         super().__init__(long, outputs, last)
         self._row = row
         self._roles = roles
@@ -114,14 +121,16 @@ class _SpreadOut(Derived):
         assert self._rows is not None
         column = self._base[name]
         values = column.to_numpy() if column.dtype.kind == "f" else self._base.codes([name])[0]
-        known = np.flatnonzero(column.notna())
-        source = self._rows.copy()
-        source[self._row[known]] = known
-        differs = values[source][self._row[known]] != values[known]
+        is_known = column.notna().to_numpy()
+        source = self._rows
+        if not is_known.all():
+            source = source.copy()
+            source[self._row[is_known]] = np.flatnonzero(is_known)
+        differs = is_known & (values[source][self._row] != values)
         if differs.any():
             raise ValueError(
                 f"The models' rows disagree about {'y' if name == self._roles.y else repr(name)} at row "
-                f"{known[differs.argmax()]}, but one outcome has one value. Name the columns that tell outcomes apart "
+                f"{differs.argmax()}, but one outcome has one value. Name the columns that tell outcomes apart "
                 "with entity= and end=, or correct the table."
             )
         return column.take(source)
@@ -141,12 +150,23 @@ def _check_whole(frame: Frame, roles: Roles, name: Hashable, kind: str | None) -
         )
 
 
+def _outcomes(frame: Frame, names: list[Hashable], n_columns: int) -> tuple[int, Array]:
+    """`row_keys` of a long table. In a stack of like tables, as `melt` and `concat` make, the first one shows them."""
+    size, left_over = divmod(frame.n_rows, n_columns)
+    columns = (frame[name].array for name in names)
+    if not left_over and all(column[size:].equals(column[:-size]) for column in columns):
+        first = Frame({name: frame[name].iloc[:size] for name in names})
+        if row_keys(first, names)[0] == size:
+            return size, np.tile(np.arange(size), n_columns)
+    return row_keys(frame, names)
+
+
 def spread_out(frame: Frame, roles: Roles) -> Frame:
     """A long table with a row for each outcome, and a column for each model's output."""
     stacking = roles.stacking
     assert stacking is not None
-    n_rows, row = row_keys(frame, roles.keys.columns)
     n_columns, column = row_keys(frame, stacking.columns)
+    n_rows, row = _outcomes(frame, roles.keys.columns, n_columns)
     source = np.full((n_columns, n_rows), -1)
     source[column, row] = np.arange(frame.n_rows)
     if np.count_nonzero(source >= 0) < frame.n_rows:
@@ -156,7 +176,7 @@ def spread_out(frame: Frame, roles: Roles) -> Frame:
     found = dict(zip(output_keys(stacking, examples), values[source], strict=True))
     empty = np.full(n_rows, np.nan)
     outputs = {key: found.get(key, empty) for each in roles.models.values() for key in each.columns}  # type: ignore[call-overload]
-    wide = _SpreadOut(frame, outputs, row, n_rows, roles)
+    wide = _SpreadOut(frame, outputs, row, source.max(axis=0), roles)
     for name, each in roles.models.items():
         for kind in each.tables:
             _check_whole(wide, roles, name, kind)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import fft
@@ -108,7 +109,7 @@ def lean_of(sample: Sample) -> Array:
     """The steps' skewness over their deviation. Times the error of their mean, it is about that mean's skewness."""
     n = sample.overlap.n
     deviation = sample.deviation * np.sqrt((n - 1) / n)
-    cubes = np.einsum("ij,ij,ij->i", sample.influence, sample.influence, sample.influence)
+    cubes = np.vecdot(sample.influence**2, sample.influence)
     return np.asarray(cubes / n / deviation**3 / deviation)
 
 
@@ -131,7 +132,7 @@ class Skewed(Spread):
     bias: Array | float = 0.0
     root: Array | None = None
 
-    @property
+    @cached_property
     def skew(self) -> Array:
         return np.asarray(np.clip(self.lean * self.standard_error, -_MOST_SKEW, _MOST_SKEW))
 
@@ -153,7 +154,7 @@ class Skewed(Spread):
     def test(self, effect: Array, alternative: str) -> tuple[Array, Array]:
         least = np.minimum(effect, effect - self.bias)
         most = np.maximum(effect, effect - self.bias)
-        weakest = {"less": most, "greater": least, "two-sided": np.clip(0, least, most)}[alternative]
+        weakest = {"less": most, "greater": least, "two-sided": np.minimum(np.maximum(least, 0), most)}[alternative]
         return super().test(weakest, alternative)
 
 
