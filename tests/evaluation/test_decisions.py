@@ -137,6 +137,26 @@ def test_exit_codes_follow_the_decisions(tmp_path):
         assert (done.returncode, json.loads(done.stdout)[-1]["decision"]) == (code, word)
 
 
+def test_a_numbered_model_can_be_required_and_its_margin_is_reported(tmp_path):
+    path, report = tmp_path / "t.csv", tmp_path / "r.html"
+    wide = table_of(same=1, base=1).rename(columns={"same": 1, "base": 2})
+    wide.melt(["date", "y"], var_name="model").to_csv(path, index=False)
+    flags = ["--horizon=1", "--model-column=model", "--prediction=value", "--baseline=2", "--relative"]
+    done = run("evaluate", path, *flags, "--require=1", "--margin=0.2", "--report", report)
+    assert done.returncode == 0, done.stderr
+    for text in (done.stderr, report.read_text("utf-8").partition("<details")[0]):
+        assert "no worse" in text and "20%" in text
+
+
+def test_two_views_are_refused_and_a_monitor_is_undecided_before_its_first_look(tmp_path):
+    path = tmp_path / "t.csv"
+    table_of(good=0.7, base=1)[:30].to_csv(path, index=False)
+    flags = [path, "--horizon=1", "--baseline=base"]
+    assert "Give one of them" in run("evaluate", *flags, "--table=stars", "--contrast=year").stderr
+    done = run("monitor", *flags, "--format=json")
+    assert (done.returncode, json.loads(done.stdout)[-1]["decision"]) == (0, "undecided")
+
+
 @pytest.fixture
 def backtest(rng):
     series, cutoff, step = np.mgrid[:3, :120, 1:4].reshape(3, -1)
