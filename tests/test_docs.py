@@ -39,7 +39,8 @@ def test_code_blocks(page, tmp_path, monkeypatch, capsys):
 def test_examples(script, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(script))
-    assert "95% interval" in capsys.readouterr().out
+    # An undecided verdict gives its interval in words.
+    assert re.search("95% interval|anything from .+ to .+ is still possible", capsys.readouterr().out)
 
 
 def test_every_flag_and_public_name_is_documented():

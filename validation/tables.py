@@ -3,7 +3,7 @@
 import subprocess
 import sys
 import tempfile
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -63,9 +63,7 @@ def backtest_tables(series, windows=12, steps=12, history=100):
     return table[at >= history].reset_index(drop=True), rows[at < history].reset_index(drop=True)
 
 
-def backtest(by_series, is_scaled=True):
-    from functools import partial
-
+def backtest(by_series=False, is_scaled=True):
     import polars as pl
     from utilsforecast import evaluation, losses
 
@@ -159,37 +157,46 @@ def _parts():
     return folder
 
 
-def parquet_folder(only_reads):
+def _on_dask(function):
     import dask
     import dask.dataframe as dd
+
+    with dask.config.set(scheduler="synchronous"):
+        return function(dd.read_parquet(_parts()))
+
+
+def _folder_scores():
+    return _on_dask(lambda table: _scores(table, "mse"))
+
+
+def parquet_folder():
     import polars as pl
 
-    folder = _parts()
-
-    def ours():
-        with dask.config.set(scheduler="synchronous"):
-            return _scores(dd.read_parquet(folder), "mse")
-
     def theirs():
-        return _by_date(pl.scan_parquet(folder), "mse").collect(engine="streaming").row(0)
+        return _by_date(pl.scan_parquet(_parts()), "mse").collect(engine="streaming").row(0)
 
-    def read():
-        with dask.config.set(scheduler="synchronous"):
-            return dask.compute(*map(dask.delayed(len), dd.read_parquet(folder).to_delayed()))
+    return _folder_scores, {"Polars streaming": theirs}, 1e-9
 
-    return (ours, {"Dask, only reading it": read}, None) if only_reads else (ours, {"Polars streaming": theirs}, 1e-9)
+
+def parquet_floor():
+    import dask
+
+    def read(table):
+        return dask.compute(*map(dask.delayed(len), table.to_delayed()))
+
+    return _folder_scores, {"Dask, only reading it": lambda: _on_dask(read)}, None
 
 
 JOBS = {
     "evaluate, MSE, 5,000,000 rows x 10 models": (evaluate, "mse"),
     "evaluate, rank IC, the same": (evaluate, "rank_ic"),
-    "Backtest of 10,000 series: MAE, RMSE and MASE": (backtest, False),
-    "The same backtest, by series": (backtest, True),
-    "The same backtest, MAE and RMSE alone": (backtest, False, False),
+    "Backtest of 10,000 series: MAE, RMSE and MASE": (backtest,),
+    "The same backtest, by series": (partial(backtest, by_series=True),),
+    "The same backtest, MAE and RMSE alone": (partial(backtest, is_scaled=False),),
     "Weighted interval score, 1,000,000 forecasts": (interval_score,),
     "Fama-MacBeth, 1,000,000 rows": (fama_macbeth,),
     "Regression, 100,000 rows": (regression,),
     "Command line, a 300 MB CSV": (command_line,),
-    "Parquet folder on Dask, 10,000,000 rows": (parquet_folder, False),
-    "The same folder, beside its floor": (parquet_folder, True),
+    "Parquet folder on Dask, 10,000,000 rows": (parquet_folder,),
+    "The same folder, beside its floor": (parquet_floor,),
 }

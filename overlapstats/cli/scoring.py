@@ -218,7 +218,7 @@ def regress(
     dialect: "Dialect",
     file: o.File,
     x: Annotated[list[str], o.column("--x", "A regressor. Repeatable.")],
-    y: Annotated[str, o.column("--y", "The outcomes.  [default: y]")] = "y",
+    y: Annotated[list[str] | None, o.column("--y", "An outcome. Repeatable.  [default: y]")] = None,
     time: o.Time = None,
     horizon: o.Horizon = None,
     end: o.End = None,
@@ -243,11 +243,13 @@ def regress(
     from overlapstats.support.frames import Frame
     from overlapstats.tables.files import read_rows
 
+    y = y or ["y"]
     table = in_memory(read_rows(file, dialect, time, end, entity or ()))
-    labels = labels_of(table, dialect, time, horizon, end, entity, calendar, closed, y)
+    labels = labels_of(table, dialect, time, horizon, end, entity, calendar, closed, y[0])
     frame = Frame(table)
+    outcomes = {name: frame[frame.column("--y", name)] for name in y}
     found = ovs.regress(
-        frame[frame.column("--y", y)],
+        outcomes if len(outcomes) > 1 else outcomes[y[0]],
         {name: frame[frame.column("--x", name)] for name in x},
         weights=weights and frame[frame.column("--weights", weights)],
         intercept=intercept,

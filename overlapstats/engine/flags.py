@@ -8,7 +8,7 @@ from scipy import fft, special
 from overlapstats.engine.fit import Fit
 from overlapstats.engine.stability import stability_pvalues
 from overlapstats.labels.steps import Overlap
-from overlapstats.support.inputs import Array, shared
+from overlapstats.support.inputs import Array, one_if_equal
 from overlapstats.variance.base import FEW_STEPS, MIN_STEPS
 
 _SHORTEST_SERIES = 30  # in a stacked panel; shorter repeats are seasons
@@ -28,6 +28,8 @@ GLOSSARY = {
     "drift": "the score is not steady through time, so its average may not describe the future; see stability()",
     "stacked-panel": "the rows repeat at a long lag, as a panel stacked by asset does, so the error is too small; "
     "pass labels= with each row's date",
+    "irregular-dates": "the horizon counts these rows' own dates, which are as irregular as events; "
+    "if it should count days, pass calendar=",
     "no-events": "the rate is exactly 0 or 1, so it has an interval but no standard error",
     "crossed-quantiles": "some forecasts' quantiles are out of order, and are scored as given",
     "effective-above-n": "the error is clearly smaller than independent steps would give",
@@ -105,11 +107,12 @@ def raised_by(fit: Fit, rows: Array) -> dict[str, Array]:
     sampling = influence.question.sampling
     figures = fit.figures.take(rows)
     has_error = figures.standard_error > 0
-    df = shared(np.minimum(figures.df, overlap.n - 1))
+    df = one_if_equal(np.minimum(figures.df, overlap.n - 1))
     raised = {
         "assumed-independent": fit.assumes_independence[rows],
         "omitted-rows": influence.entries.omitted[rows] > 0,
         "crossed-quantiles": influence.entries.crossed[rows] > 0,
+        "irregular-dates": figures.answered & overlap.counts_events,
         "no-events": figures.answered & ~has_error,
         "effective-above-n": overlap.n / figures.effective_n < special.chdtri(df, 1 - _BY_CHANCE) / df,
         "few-steps": (influence.independent[rows] < FEW_STEPS - 1e-9) & has_error & (not sampling.of_folds),

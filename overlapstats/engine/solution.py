@@ -144,9 +144,10 @@ class Solution:
         for positions, fit, rows in self.members():
             for flag, raised in raised_by(fit, rows).items():
                 table[positions, columns[flag]] = raised
-        _, first, kind = np.unique(table @ 2 ** np.arange(len(GLOSSARY)), return_index=True, return_inverse=True)
-        found = objects([tuple(compress(GLOSSARY, table[position])) for position in first])[kind]
-        found = self.entries.flags + found
+        bits = table @ 2 ** np.arange(len(GLOSSARY))
+        _, examples, kind = np.unique(bits, return_index=True, return_inverse=True)
+        kinds = objects([tuple(compress(GLOSSARY, table[position])) for position in examples])
+        found = self.entries.flags + kinds[kind]
         for position in np.flatnonzero(~self.figures.answered):
             found[position] = (self.figures.problem[position].flag, *found[position])
         return list(found)

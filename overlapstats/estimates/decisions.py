@@ -71,7 +71,8 @@ def side_of(one: Solution, value: float) -> str:
 def still_open(one: Solution, alpha: float) -> str:
     """What the interval at this level still allows, and how much more data would settle it."""
     question = one.question
-    low, high = one.limits(alpha)[:, 0]
+    # At its own level, the printed limits serve. A winner's are wider than its fit's.
+    low, high = np.r_[one.figures.low, one.figures.high] if alpha == question.alpha else one.limits(alpha)[:, 0]
     lowest, highest = gaps_in_words(one, [low, high], high - low)
     reference = "" if question.paired else f" than {one.figures.null[0]:.3g}"
     text = f"anything from {lowest} {side_of(one, low)} to {highest} {side_of(one, high)}{reference} is still possible"

@@ -36,7 +36,8 @@ def decision_text(findings: Findings, model: Hashable, margin: float) -> str:
     """One model's decision on the first metric, with its margin's units."""
     scores = findings.parts[0]
     decision = findings.decisions(scores, margin)[model]
-    detail = f", with a margin of {margin_in_words(scores.shown, margin)}" if margin else ""
+    link = "and not shown to be within" if decision in ("worse", "undecided") else "with"
+    detail = f", {link} a margin of {margin_in_words(scores.shown, margin)}" if margin else ""
     return plain(f"{model}: {decision}{detail}")
 
 

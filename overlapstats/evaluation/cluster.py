@@ -36,12 +36,11 @@ class _Survey:
 
 def _survey(keys: Keys, with_entities: bool, part: pd.DataFrame) -> _Survey:
     frame = Frame(part.reset_index(drop=True))
-    if not with_entities or not len(part):
+    # The labels will refuse a missing key, and name it.
+    if not with_entities or not len(part) or any(frame[name].hasnans for name in keys.columns):
         return _Survey(frame[keys.time].drop_duplicates(), pd.Index([]), np.empty(0))
     entity, names = frame.codes(keys.entity)
     time, times = frame.codes([keys.time])
-    if time.min() < 0:  # the labels will refuse it
-        return _Survey(frame[keys.time].drop_duplicates(), pd.Index([]), np.empty(0))
     grid = np.zeros((len(names), len(times)), bool)
     grid[entity, time] = True
     return _Survey(pd.Series(times), names, np.packbits(grid, axis=1))
@@ -58,8 +57,11 @@ class _Gaps:
 
     @classmethod
     def of(cls, surveys: list[_Survey], steps: list[Array], horizon: int) -> "_Gaps | None":
+        if not all(len(each.entities) for each in surveys):  # a key is missing
+            return None
         entities = pd.Index(np.concatenate([np.asarray(each.entities) for each in surveys])).unique()
-        if all(np.bitwise_count(each.present).sum() == len(entities) * len(each.times) for each in surveys):
+        is_balanced = all(np.bitwise_count(each.present).sum() == len(entities) * len(each.times) for each in surveys)
+        if is_balanced:
             return None
         occupied = distinct(np.concatenate(steps))[0]
         places = [

@@ -139,7 +139,10 @@ class Partition:
             return pd.Series(pd.MultiIndex.from_arrays([self._groups(each).array for each in by]).to_flat_index())
         if by == "entity" and keys.entity:
             codes, names = frame.codes(keys.entity)
-            return pd.Series(pd.Categorical.from_codes(codes, names).reorder_categories(names.sort_values()))
+            order = names.argsort()
+            # As a list, since pandas would take the categories of a categorical index in place of its values.
+            in_order = pd.Index(names.take(order).tolist(), tupleize_cols=False)
+            return pd.Series(pd.Categorical.from_codes(np.argsort(order)[codes], in_order))
         if frame.find(by) is not None or by not in ("step", *_PERIODS) or keys.time is None:
             return frame[frame.column("by", self.roles.fold if by == "fold" and self.roles.fold is not None else by)]
         start, clock = read_times("time", frame[keys.time])

@@ -83,7 +83,7 @@ class Ranking:
         limits = np.array([direct.figures.low, direct.figures.high])
         kinds = (direct.question.quantity.against, self.skills.question.quantity.against)
         if kinds == ("difference", "ratio"):
-            limits = 1 + limits / direct.entries.baseline_value
+            limits = np.maximum(1 + limits / direct.entries.baseline_value, 0)
         elif kinds == ("ratio", "difference"):
             limits = (limits - 1) * direct.entries.baseline_value
         null = self.skills.figures.null[0]

@@ -16,9 +16,7 @@ from overlapstats.support.inputs import Array
 from overlapstats.tables.roles import Roles
 
 _ROWS_FOR_LEAKS = 5000  # a leak shows in any rows
-# So many sampled rows, in all and for each series, show whether a few series hold most of a loss.
-_ROWS_FOR_SHARES = 50_000
-_ROWS_A_SERIES = 10
+_ROWS_FOR_SHARES = 200_003  # a prime, so that every series of a balanced panel is sampled
 # A real forecast cannot err by under this share of the outcome's change from one row to the next. Without entities
 # that change may be from one series to another, and far larger.
 _LEAK_SHARE = {True: 0.05, False: 0.02}
@@ -67,10 +65,8 @@ def _is_leak(y: Array, prediction: Array, share: float) -> bool:
 
 
 def _errors_by_entity(y: Array, predictions: list[Array], codes: Array, names: pd.Index) -> pd.DataFrame:
-    size = max(_ROWS_FOR_SHARES, _ROWS_A_SERIES * len(names))
-    sampled: Array | slice = slice(None)
-    if len(codes) > 4 * size:  # at random, since every kth row of a balanced panel misses most series
-        sampled = np.sort(np.random.default_rng(0).integers(len(codes), size=size))
+    size = min(len(codes), _ROWS_FOR_SHARES)
+    sampled = np.arange(size) * len(codes) // size
     outcomes = y[sampled]
     entity = codes[sampled].astype(np.intp)
     totals = np.empty((2, len(predictions), len(names)))
@@ -79,6 +75,7 @@ def _errors_by_entity(y: Array, predictions: list[Array], codes: Array, names: p
         error[~(error < _LARGEST_ERROR)] = 0
         totals[0, number] = np.bincount(entity, error, len(names))
         totals[1, number] = np.bincount(entity, error**2, len(names))
+    totals *= len(codes) / size  # so that partitions of unequal size add up
     return pd.DataFrame(totals.reshape(-1, len(names)).T, names, np.repeat([1, 2], len(predictions)))
 
 

@@ -56,7 +56,7 @@ def _with_interval(findings: Findings, solution: Solution, position: int) -> str
 
 def _still_open(findings: Findings, solution: Solution, one: Solution) -> str:
     count = findings.family_size(solution)
-    allowance = f"allowing for all {count:,} tests, " if count > 1 else ""
+    allowance = {1: "", 2: "allowing for both tests, "}.get(count, f"allowing for all {count:,} tests, ")
     return allowance + still_open(one, findings.strictest_level(solution))
 
 
@@ -77,12 +77,12 @@ def _null(solution: Solution, position: int) -> str:
     return "zero" if quantity.given and null == 0 else f"the no-skill value of {null:.3g}"
 
 
-def _record(one: Solution) -> str:
+def _record(one: Solution, opening: str = ", and it") -> str:
     won = periods_won(one) if one.question.has_direction else None
     if won is None:
         return ""
     count, total, unit = won
-    return f", and it was better {'in' if one.question.in_time else 'on'} {count:,} of {total:,} {unit}"
+    return f"{opening} was better {'in' if one.question.in_time else 'on'} {count:,} of {total:,} {unit}"
 
 
 def _against_baseline(findings: Findings, scores: Scores, position: int) -> str:
@@ -98,7 +98,7 @@ def _against_baseline(findings: Findings, scores: Scores, position: int) -> str:
     if findings.pvalues(solution)[position] <= one.question.alpha:
         interval = f"{interval_name(one.question)} {least} to {most}"
         return f"{claim} ({interval}, {test}){_record(one)}."
-    return f"{claim}, but that is undecided ({test}): {_still_open(findings, solution, one)}."
+    return f"{claim}, but that is undecided ({test}): {_still_open(findings, solution, one)}{_record(one, '. It')}."
 
 
 def _on_its_own(findings: Findings, scores: Scores, position: int) -> str:

@@ -11,6 +11,7 @@ from overlapstats.support.inputs import Array, Column, distinct
 _ASK = "Give each label's end (end=), or every step (calendar=)."
 _SHORTEST_CONTINUED = 5  # shorter labels that all have one length may do so by chance
 _HOLIDAY_SHARE = 0.1  # no more of a label's steps than this are lost to holidays
+_CELLS_A_ROW = 8  # a grid with so many takes no more memory than one column of numbers
 _MARKED_AT_ONCE = 2**15  # rows whose cells stay in the processor's cache
 
 
@@ -65,7 +66,7 @@ def presence(step: Array, entity: Array) -> Array | None:
     first = int(step.min())
     width = int(entity.max()) + 1
     height = int(step.max()) - first + 1
-    if height * width > 8 * len(step):
+    if height * width > _CELLS_A_ROW * len(step):
         return None
     grid = np.zeros((height, width), bool)
     for row in range(0, len(step), _MARKED_AT_ONCE):

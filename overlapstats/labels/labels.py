@@ -107,12 +107,13 @@ class Labels:
             self.stated_steps = horizon + extra
             if calendar is None:
                 check_steps(self.clock, self.step, self.entity_codes)
-            self._skip_missed_steps(horizon + extra)
+            self._survey_entities(horizon + extra)
         else:
             self._set_ends(self._times("end", end) if horizon is None else clock.shift(self.start, horizon), extra)
         self._available = None if available is None else self._read_available(available, extra)
 
-    def _skip_missed_steps(self, horizon: int) -> None:
+    def _survey_entities(self, horizon: int) -> None:
+        """One grid shows whether an entity has two rows at a step, and whether its labels must skip missed steps."""
         if self._codes is None:
             return
         grid = presence(self.step, self._codes)
@@ -188,7 +189,10 @@ class Labels:
         return lengths if self.known is None else lengths * self.known
 
     def _all_lengths(self) -> Array:
-        return np.broadcast_to(self.stated_steps or 0, len(self)) if self._stop is None else self._stop - self.step
+        if self._stop is not None:
+            return np.asarray(self._stop - self.step)
+        assert self.stated_steps is not None
+        return np.broadcast_to(self.stated_steps, len(self))
 
     def _read_available(self, available: Any, extra: int) -> Array:
         end = self._ends()
@@ -340,7 +344,8 @@ class Labels:
 
     def may_repeat(self) -> bool:
         """False if it is plain that no two rows have the same entity, start and end. Finding those takes far longer."""
-        assert self._codes is not None
+        if self._codes is None:
+            return True
         if self._fills_cells_once:
             return False
         ends = [] if self._end is None else [self._end]

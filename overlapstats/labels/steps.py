@@ -10,9 +10,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from overlapstats.labels.clock import Clock
+from overlapstats.labels.clock import DAY, Clock
 from overlapstats.labels.closed_forms import effective_sample_size
 from overlapstats.support.inputs import Array, distinct
+
+# A gap between dates is odd if it outlasts a long weekend, and is well above the usual one. Holidays make few such
+# gaps, and events that fall at random make a third.
+_LONG_WEEKEND = 4 * DAY
+_ODD_GAP = 1.5
+_MOST_ODD_GAPS = 0.1
 
 
 def live_labels(start: Array, stop: Array, count: Array | None = None) -> tuple[Array, Array]:
@@ -55,7 +61,9 @@ class Steps:
 
     @cached_property
     def sizes(self) -> Array:
-        return np.broadcast_to(1, self.n_rows) if self.first is None else np.diff(self.first, append=self.n_rows)
+        if self.first is None:
+            return np.broadcast_to(1, self.n_rows)
+        return np.asarray(np.concatenate([self.first[1:], [self.n_rows]]) - self.first)
 
     @property
     def n(self) -> int:
@@ -77,9 +85,7 @@ class Steps:
         """The rows and steps of each run that begins at one of these steps."""
         rows = [*(edges if self.first is None else self.first[edges]).tolist(), self.n_rows]
         for (begin, end), (first, last) in zip(pairwise([*edges.tolist(), self.n]), pairwise(rows), strict=True):
-            part = Steps(last - first, None if self.first is None else self.first[begin:end] - first)
-            vars(part)["sizes"] = self.sizes[begin:end]  # cheaper than for each part to work out its own
-            yield slice(first, last), part
+            yield slice(first, last), Steps(last - first, None if self.first is None else self.first[begin:end] - first)
 
     def sum(self, values: Array) -> Array:
         return values if self.first is None else np.add.reduceat(values, self.first, axis=-1)
@@ -173,6 +179,17 @@ class Overlap:
     @property
     def _regular(self) -> bool:
         return self.positions is None and isinstance(self.length, int)
+
+    @cached_property
+    def counts_events(self) -> bool:
+        """Whether the horizon counts dates that are too irregular to be a calendar's."""
+        if self.ticks is None or not self.clock.dated or self.ends is not None or not self._regular:
+            return False
+        if self.length == 1 or self.n == 1:
+            return False
+        gaps = np.diff(self.ticks)
+        is_odd = gaps > max(_LONG_WEEKEND, _ODD_GAP * np.median(gaps))
+        return bool(is_odd.mean() > _MOST_ODD_GAPS)
 
     def take(self, kept: Array) -> "Overlap":
         """The steps under a mask; the others become gaps."""

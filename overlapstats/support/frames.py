@@ -184,9 +184,10 @@ class Frame:
         """The distinct combinations of some columns."""
         if len(names) == 1:
             column = self[names[0]]
-            if column.dtype.kind == "O":  # text is slow to compare, and its codes are kept for later
+            if column.dtype.kind == "O" and len(column):  # text is slow to compare, and its codes are kept for later
                 codes = self.codes(names)[0]
-                column = column[np.diff(codes, prepend=-2) != 0]
+                opens_a_run = np.r_[True, codes[1:] != codes[:-1]]
+                column = column[opens_a_run]
             return pd.DataFrame({names[0]: column.drop_duplicates()})
         return pd.DataFrame({name: self[name] for name in names}).drop_duplicates()
 

@@ -156,7 +156,7 @@ def is_repeated(array: Array) -> bool:
     return array.strides[-1] == 0
 
 
-def shared(values: Array | float) -> Array | float:
+def one_if_equal(values: Array | float) -> Array | float:
     """The one number that an array repeats, if it does, so that a slow function of it is worked out once."""
     is_one = isinstance(values, np.ndarray) and values.size > 1 and values.min() == values.max()
     return float(np.ravel(values)[0]) if is_one else values

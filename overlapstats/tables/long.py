@@ -35,8 +35,9 @@ def row_keys(frame: Frame, names: list[Hashable]) -> tuple[int, Array]:
     count = 1
     keys = np.zeros(frame.n_rows, np.int64)
     for codes, values in sorted((frame.codes([name]) for name in names), key=lambda each: len(each[1])):
-        width = len(values) + 1  # one more for a missing value
-        if count * width > frame.n_rows and _is_settled(codes, count, keys):
+        width = len(values) + 1  # one more for -1, the code of a missing value
+        would_spread = count * width > frame.n_rows
+        if would_spread and _is_settled(codes, count, keys):  # as a label's end is by its start and entity
             continue
         keys *= width
         keys += codes

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from overlapstats.labels.steps import Overlap
-from overlapstats.support.inputs import Array, Selection, row_of, shared
+from overlapstats.support.inputs import Array, Selection, one_if_equal, row_of
 
 MIN_STEPS = 4  # with fewer independent steps, assumptions and not the data would decide an interval
 FEW_STEPS = 12  # with fewer, skewed scores cover less than stated
@@ -65,7 +65,7 @@ class Spread:
 
     def critical(self, tail: Array | float) -> Array:
         """The t that is exceeded with this probability."""
-        return np.asarray(-special.stdtrit(shared(self.df), tail))
+        return np.asarray(-special.stdtrit(one_if_equal(self.df), tail))
 
     def tail(self, t: Array) -> Array:
         """The inverse of `critical`."""
@@ -136,10 +136,10 @@ def steps_text(count: float) -> str:
 def too_few_steps(overlap: Overlap, count: float) -> NoAnswer:
     cause = "this overlap" if count > overlap.independent - 0.05 else "this overlap and such unequal rows or weights"
     remedy = "Use a longer sample or a shorter horizon."
-    if overlap.clock.dated and overlap.ends is None and overlap.positions is None and overlap.horizon > 1:
+    if overlap.counts_events:
         remedy = (
-            "The horizon counts these rows' own dates. If they are events, or only some of the days, pass calendar= "
-            "with every day, or end=. Otherwise use a longer sample or a shorter horizon."
+            "The horizon counts these rows' own dates, which are irregular. If they are events, pass calendar= "
+            "with every day, or each label's end=."
         )
     return NoAnswer(
         f"{overlap.n:,} steps with {cause} hold {steps_text(count)}, and an interval needs at least {MIN_STEPS}. "

@@ -27,7 +27,7 @@ _MOST_SKEW = 0.5  # a larger estimate comes from one or two outliers, and would 
 _FEWEST_WEIGHTED = MIN_STEPS - 0.5  # so that four steps of slightly unequal weight still get an answer
 # Even a normal predictor puts its variance on a third of the steps, and a short sample is not refused for that.
 _USUAL_SHARE = 1 / 4
-# A long series is summed into bins first. With this many for each term, no term changes by more than 0.2%.
+# A long series is summed into bins first. With this many for each term, the error changes by under 1%.
 _BINS_PER_TERM = 16
 _FEWEST_BINS = 2**15  # a transform of a few times this length is quick as it is
 

@@ -205,3 +205,27 @@ def test_regressions_stand_side_by_side_with_their_r_squared(rng):
     assert list(table.index) == ["intercept", "a", "b", "R-squared", "rows"] and table.loc["b", "(1)"] == ""
     assert table.loc["R-squared", "both"] == f"{sm.WLS(y, sm.add_constant(X), weights).fit().rsquared:.4f}"
     assert list(ovs.regress({"p": y, "q": -y}, X, horizon=1).table()) == ["p", "q"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_undecided_winner_leaves_open_what_its_interval_does(seed):
+    returns = np.random.default_rng(seed).normal(size=(1000, 50))
+    best = ovs.winner(ovs.sharpe(returns, horizon=1, periods_per_year=252))
+    lower, higher = re.search(r"anything from ([\d.]+) lower to ([\d.]+) higher", str(best)).groups()
+    assert [-float(lower), float(higher)] == pytest.approx([best.low, best.high], abs=0.051)
+
+
+@pytest.mark.parametrize("blow_up", [1e3, 1e12])
+def test_a_skill_s_lower_limit_is_never_negative(blow_up):
+    table = table_of(good=0.7, wild=1, base=1)
+    table.loc[5, "wild"] = blow_up
+    table.loc[:2, "wild"] = np.nan
+    assert ovs.evaluate(table, horizon=1, baseline="base").leaderboard()["low"].min() >= 0
+
+
+def test_the_command_regresses_every_outcome(tmp_path):
+    table = table_of(a=0.7, b=1, x=1)
+    table.to_csv(tmp_path / "t.csv", index=False)
+    done = run("regress", tmp_path / "t.csv", "--y=a", "--y=b", "--x=x", "--horizon=1", "--format=json")
+    expected = ovs.regress(table[["a", "b"]], table["x"], horizon=1).value
+    assert [row["value"] for row in json.loads(done.stdout)] == pytest.approx(expected)

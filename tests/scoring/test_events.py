@@ -13,3 +13,14 @@ def test_events_without_a_calendar_are_sent_to_one(rng):
     labels = ovs.Labels(dates, horizon=250, calendar=days)
     assert labels.effective_sample_size() == pytest.approx(5000 / 250, rel=0.15)
     assert ovs.mean(returns, labels=labels).standard_error > 0
+    assert "irregular-dates" in ovs.mean(returns, labels=ovs.Labels(dates, horizon=20)).flags
+    assert "irregular-dates" not in ovs.mean(returns, labels=labels).flags
+
+
+@pytest.mark.parametrize("frequency", ["D", "B", "W", "MS", "QS", "bh"])
+def test_a_calendar_s_dates_are_not_taken_for_events(frequency, rng):
+    dates = pd.date_range("1950-01-01", periods=400, freq=frequency)[rng.random(400) > 0.04]
+    scores = pd.Series(rng.normal(size=len(dates)), dates)
+    assert "irregular-dates" not in ovs.mean(scores, horizon=5).flags
+    with pytest.raises(ValueError, match="Use a longer sample"):
+        ovs.mean(scores, horizon=200)

@@ -57,3 +57,12 @@ def test_a_row_that_every_stacked_table_repeats_is_refused(rng):
     long = pd.concat([wide, wide[:1]]).melt(["date", "asset", "end", "y"], var_name="model")
     with pytest.raises(ValueError, match="2 duplicated"):
         ovs.evaluate(long, model_column="model", prediction="value", entity="asset", end="end")
+
+
+@given(st.permutations("abcd"), st.integers(0, 10**6), st.sampled_from(["entity", "asset"]))
+def test_groups_keep_their_names_whatever_the_order_of_categories(categories, seed, by):
+    table = table_of(np.random.default_rng(seed), 1, 1).sample(frac=1, random_state=seed)
+    expected = (table["first"] - table["y"]).abs().groupby(table["asset"]).mean()
+    table["asset"] = pd.Categorical(table["asset"], list(categories))
+    found = ovs.evaluate(table, entity="asset", end="end", models="first", metrics="mae").by(by)
+    assert dict(zip(found[by], found["value"], strict=True)) == pytest.approx(expected.to_dict())
