@@ -30,11 +30,13 @@ def _mean(question: Question, entries: Entries, sides: list[list[Array]], overla
     weight, total = sides[0][:2]
     weights = None if is_repeated(weight) else relative_weights(weight)
     mass = weight[:, :1] * overlap.n if is_repeated(weight) else weight.sum(axis=1, keepdims=True)
-    size = np.abs(total.sum(axis=1))
+    whole = total.sum(axis=1, keepdims=True)
+    size = np.abs(whole[:, 0])
     if len(sides) == 2:
         size = size + np.abs(sides[1][1]).sum(axis=1)
         total = total - sides[1][1]
-    value = total.sum(axis=1, keepdims=True) / mass
+        whole = total.sum(axis=1, keepdims=True)
+    value = whole / mass
     series = total - (weight[:, :1] if weights is None else weight) * value
     if (mass != overlap.n).any():
         series *= overlap.n / mass

@@ -142,7 +142,9 @@ def sum_by_step(metric: Metric, rows: Rows, at_once: int | None = None) -> Itera
         shared = {role: each.in_order() for role, each in rows.columns.items() if len(each.names) == 1}
         rows = replace(rows, columns=rows.columns | shared)
     size = rows.steps.n_rows
-    if metric.reads.in_pieces:
+    # One score for each step is its own sum, and pieces of it would only have to be joined again.
+    is_own_sum = metric.reads.outputs == "scores" and n_models == 1 and rows.steps.first is None
+    if metric.reads.in_pieces and not is_own_sum:
         size = max(_PIECE // min(at_once, n_models), _LEAST_PIECE) // prediction.outputs + 1
     pieces = list(rows.groups() if metric.unit == "sample" else rows.steps.pieces(size))
     for first in range(0, n_models, at_once):
