@@ -49,7 +49,7 @@ def test_metrics_and_designs_cover():
     rates = tables["metrics"].iloc[:, 2:].map(rate_of).to_numpy()
     assert rates.mean() == pytest.approx(95, abs=1.5)
     lowest = dict(zip(tables["metrics"]["metric"], rates.min(axis=1), strict=True))
-    assert lowest.pop("bias") >= 80  # the weak case that the manual names
+    assert min(lowest.pop("bias"), lowest.pop("percent_bias")) >= 80  # the weak case that the manual names
     assert min(lowest.values()) >= 85
     assert tables["designs"]["coverage"][:-1].map(rate_of).min() >= 90
 
