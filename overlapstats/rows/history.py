@@ -57,7 +57,8 @@ def _calendars(times: Array, clock: Clock, scored: Array, lag: int) -> Iterator[
     local, scored_local = (clock.show(each).tz_localize(None) for each in (times, scored))
     yield np.asarray(12 * local.year + local.month, np.int64)
     days = local.to_numpy().astype("M8[D]")
-    is_daily = np.median(np.diff(times)) < _UNDER_A_WEEK
+    is_once_a_day = (days[1:] > days[:-1]).all()
+    is_daily = is_once_a_day and np.median(np.diff(times)) < _UNDER_A_WEEK
     day = np.busday_count(days[0], days, weekmask=_weekdays(local, scored_local, lag if is_daily else 1))
     yield day
     times_of_day, slot = np.unique(local.to_numpy() - days, return_inverse=True)

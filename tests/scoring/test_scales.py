@@ -4,7 +4,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 
 import overlapstats as ovs
 
@@ -67,6 +67,7 @@ CALENDARS = [
 
 
 @given(st.integers(0, 10**6), st.sampled_from(CALENDARS), st.integers(1, 7), st.sampled_from([30, 60]))
+@example(0, CALENDARS[6], 4, 30)  # a season of four hours is no week of four days
 def test_scales_match_a_slow_loop_on_any_calendar(seed, times, lag, known):
     rng = np.random.default_rng(seed)
     y = pd.DataFrame(rng.normal(size=(60, 3)) * [1e9, 1, 1e-6])
