@@ -20,6 +20,7 @@ import atexit, re, runpy
 atexit.register(lambda: print(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1]))
 runpy.run_module("overlapstats", run_name="__main__")
 """
+ONE_MEAN = "import numpy, overlapstats; overlapstats.mean(numpy.random.default_rng(0).normal(size=2500), horizon=20)"
 
 
 def _python(*arguments):
@@ -172,7 +173,7 @@ def study(run):
     starts = {
         "overlapstats --help": _command("--help"),
         "import NumPy, pandas and SciPy": _python("-c", "import pandas, scipy.special, scipy.fft"),
-        "import overlapstats and call mean": _python("-c", "import overlapstats as o; o.mean(range(2500), horizon=20)"),
+        "import overlapstats and call mean": _python("-c", ONE_MEAN),
     }
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
