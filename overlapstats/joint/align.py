@@ -69,10 +69,11 @@ class Aligned:
         """Some entries' values on all the steps. A mean over more steps needs them that much larger, to a power."""
         owner = self._owner[entries]
         rows = self._row[entries]
-        if len(self._influences) == 1:
-            return values_of(self._influences[0], rows)
+        numbers = np.unique(owner)
+        if len(numbers) == 1 and not self._places:
+            return values_of(self._influences[numbers[0]], rows)
         found = np.zeros((len(rows), self.overlap.n))
-        for number in np.unique(owner):
+        for number in numbers:
             influence = self._influences[number]
             mine = np.flatnonzero(owner == number)
             own = values_of(influence, rows[mine]) * (self.overlap.n / influence.overlap.n) ** power

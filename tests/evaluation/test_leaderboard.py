@@ -6,7 +6,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings, strategies as st
+from hypothesis import example, given, settings, strategies as st
 
 import overlapstats as ovs
 
@@ -89,6 +89,7 @@ def test_win_rates_and_pairs_are_on_shared_rows():
 
 
 @given(st.integers(0, 10**6))
+@example(96)
 @settings(max_examples=15)
 def test_complete_rows_give_the_plain_ratios_and_the_pairs_ranks(seed):
     found = ovs.evaluate(make(seed, holes=0), metrics="mae", models=MODELS, baseline="d", relative=True, **OPTIONS)
@@ -96,7 +97,10 @@ def test_complete_rows_give_the_plain_ratios_and_the_pairs_ranks(seed):
     plain = found.differences["mae"].to_frame().set_index("model")[["value", "low", "high"]]
     pd.testing.assert_frame_equal(board.loc[plain.index, plain.columns], plain, check_index_type=False)
     beaten = found.pairs().query("adjusted_pvalue <= 0.05")["model"].value_counts()
-    assert list(board["worst_rank"]) == [4 - beaten.get(name, 0) for name in board.index]
+    worst = [4 - beaten.get(name, 0) for name in board.index]
+    if (board["best_rank"] == 1).sum() == 1:  # no other model can be first
+        worst[0] = 1
+    assert list(board["worst_rank"]) == worst
 
 
 @pytest.mark.parametrize("metric", ["mae", "rank_ic"])

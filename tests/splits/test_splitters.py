@@ -4,7 +4,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import sklearn
-from hypothesis import given, strategies as st
+from hypothesis import given, reject, strategies as st
 from sklearn.linear_model import LassoCV, Ridge
 from sklearn.model_selection import GridSearchCV, TimeSeriesSplit, cross_val_score, cross_validate
 
@@ -192,7 +192,12 @@ def test_inner_folds_never_leak_through_a_suspension(first, length, inner):
     X = X.drop([(day, "B") for day in days[first : first + length]][: 230 - first])
     labels = ovs.Labels(X.index, horizon=4)
     for outer, _ in ovs.WalkForward(3, horizon=4).split(X):
-        for train, test in inner(3, horizon=4).split(X.iloc[outer]):
+        try:
+            folds = list(inner(3, horizon=4).split(X.iloc[outer]))
+        except ValueError as error:
+            assert "no training rows left" in str(error)  # a long suspension can purge them all
+            reject()
+        for train, test in folds:
             assert not len(ovs.audit_split(labels, outer[train], outer[test]).purged)
 
 
