@@ -13,14 +13,14 @@ if TYPE_CHECKING:
 
 def _read_labels(
     file: str,
-    dialect: "Dialect",
+    dialect: Dialect,
     time: str | None,
     horizon: int | None,
     end: str | None,
     entity: list[str] | None,
     calendar: str | None,
     closed: str | None,
-) -> "ovs.Labels":
+) -> ovs.Labels:
     from overlapstats.cli.reading import in_memory, labels_of
     from overlapstats.tables.files import read_rows
 
@@ -41,7 +41,7 @@ def demo(
 
 @o.reads_files
 def ess(
-    dialect: "Dialect",
+    dialect: Dialect,
     file: Annotated[str | None, Argument(help="A table of label times; or give --n.", show_default=False)] = None,
     n: Annotated[int | None, Option("--n", metavar="N", help="The number of consecutive labels.")] = None,
     time: o.Time = None,
@@ -81,7 +81,7 @@ def ess(
 
 @o.reads_files
 def splits(
-    dialect: "Dialect",
+    dialect: Dialect,
     file: o.File,
     time: o.Time = None,
     horizon: o.Horizon = None,

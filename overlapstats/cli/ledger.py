@@ -24,7 +24,7 @@ app = typer.Typer(
 )
 LedgerPath = Annotated[str, Argument(metavar="LEDGER", help="The ledger file.", show_default=False)]
 FamilyName = Annotated[str | None, Option("--family", metavar="NAME", help="Needed if the ledger has several.")]
-Window = Annotated[
+type Window = Annotated[
     tuple[str, str] | None, Option(metavar="FIRST LAST", help="The first start and last end that were scored.")
 ]
 
@@ -33,7 +33,7 @@ def _window(window: tuple[str, str] | None) -> list[int | str] | None:
     return None if window is None else [int(each) if each.lstrip("-").isdecimal() else each for each in window]
 
 
-def _family(ledger: "ovs.Ledger", name: str | None) -> "ovs.Family":
+def _family(ledger: ovs.Ledger, name: str | None) -> ovs.Family:
     names = ledger.families()
     if name is None and len(names) != 1:
         raise ValueError(f"Choose one of {names} with --family." if names else "The ledger is empty: it has no trials.")
@@ -82,7 +82,7 @@ def record(
 @app.command("import")
 @o.reads_files
 def import_(
-    dialect: "Dialect",
+    dialect: Dialect,
     path: LedgerPath,
     file: Annotated[str, Argument(help="A ledger export; or, with --family, a table of trials.", show_default=False)],
     family: Annotated[str | None, Option(metavar="NAME", help="The family for a table of trials.")] = None,

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import annotationlib
 import re
 import shlex
 import sys
@@ -74,7 +75,9 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
 
         command(Dialect(**{name: arguments.pop(name) for name in _READING}), **arguments)
 
-    own = list(signature(command).parameters.values())[1:]
+    # `Dialect` is not imported yet, since pandas would slow --help down.
+    declared = signature(command, annotation_format=annotationlib.Format.FORWARDREF)
+    own = list(declared.parameters.values())[1:]
     flags = [
         Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option])
         for name, (kind, default, option) in _READING.items()

@@ -26,7 +26,7 @@ class Better(StrEnum):
 
 Outcome = Annotated[list[str] | None, o.column("--y", "The outcomes. Repeatable, with a --horizon each.  [default: y]")]
 Horizons = Annotated[list[int] | None, Option(metavar="N", help="Each label's length in steps. Give this or --end.")]
-Models = Annotated[list[str] | None, o.column("--model", "Repeatable; by default every column that can be one.")]
+type Models = Annotated[list[str] | None, o.column("--model", "Repeatable; by default every column that can be one.")]
 Metrics = Annotated[
     list[str] | None, Option(metavar="NAME", help="Repeatable: mse (the default), mase, wis, rank_ic, ...")
 ]
@@ -49,7 +49,7 @@ def _one_or_all(values: list[Any] | None) -> Any:
     return values[0] if values and len(values) == 1 else values or None
 
 
-def _evaluate(file: str, dialect: "Dialect", scores: bool, better: Better | None, **given: Any) -> "ovs.Evaluation":
+def _evaluate(file: str, dialect: Dialect, scores: bool, better: Better | None, **given: Any) -> ovs.Evaluation:
     from overlapstats.cli.reading import in_memory, read_calendar
     from overlapstats.tables.advice import Unclear
     from overlapstats.tables.files import read_rows
@@ -78,13 +78,13 @@ def _check_needs(needed: str, is_given: object, flags: Mapping[str, object]) -> 
             raise ValueError(f"{flag} has no effect without {needed}. Add that, or leave it out.")
 
 
-def _tested(found: "ovs.Evaluation") -> "ovs.Estimate":
+def _tested(found: ovs.Evaluation) -> ovs.Estimate:
     return next(iter((found.differences or found.scores).values()))
 
 
 @o.reads_files
 def evaluate(
-    dialect: "Dialect",
+    dialect: Dialect,
     file: o.File,
     y: Outcome = None,
     time: o.Time = None,
@@ -215,7 +215,7 @@ def evaluate(
 
 @o.reads_files
 def regress(
-    dialect: "Dialect",
+    dialect: Dialect,
     file: o.File,
     x: Annotated[list[str], o.column("--x", "A regressor. Repeatable.")],
     y: Annotated[list[str] | None, o.column("--y", "An outcome. Repeatable.  [default: y]")] = None,
@@ -266,7 +266,7 @@ def regress(
 
 @o.reads_files
 def monitor(
-    dialect: "Dialect",
+    dialect: Dialect,
     file: o.File,
     y: Outcome = None,
     time: o.Time = None,

@@ -38,4 +38,4 @@ def covariance_bias(x: Array, y: Array, horizon: float) -> Array:
     outcome = y[:, :-h]
     shocks = later - _slope(now, later)[:, None] * now
     is_random = np.vecdot(shocks, shocks) > 1e-10 * np.vecdot(later, later)  # a trend has no shocks
-    return np.where(is_random, np.nan_to_num(_slope(shocks, outcome) * own_bias * np.vecdot(x, x) / n), 0)
+    return np.asarray(np.where(is_random, np.nan_to_num(_slope(shocks, outcome) * own_bias * np.vecdot(x, x) / n), 0))

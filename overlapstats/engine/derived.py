@@ -124,5 +124,5 @@ def contrast(group: Influence, first: Influence) -> Influence:
     if not (group.has_series and first.has_series):
         return found
     plain = np.sqrt(squares.sum() / len(places) * (1 / group.overlap.n + 1 / first.overlap.n))
-    floor = least_error(plain, relative(shares), relative(squares), overlap)
+    floor = least_error(np.asarray(plain), relative(shares), relative(squares), overlap)
     return replace(found, shares=shares, least_error=floor)

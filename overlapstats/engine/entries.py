@@ -57,7 +57,7 @@ class Entries(_Arrays):
     refusal: Array
 
     @classmethod
-    def of(cls, names: Sequence[Hashable], n: Array | int = 0, omitted: Array | int = 0) -> "Entries":
+    def of(cls, names: Sequence[Hashable], n: Array | int = 0, omitted: Array | int = 0) -> Entries:
         """Entries of one group, with no baseline."""
         count = len(names)
         return cls(

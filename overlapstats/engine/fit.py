@@ -54,7 +54,7 @@ class Fit:
     problems: Array
     unit: Array
     deviation: Array
-    excess: "Fit | None" = None
+    excess: Fit | None = None
 
     @cached_property
     def answered(self) -> Array:
@@ -77,7 +77,7 @@ class Fit:
         return np.asarray(self.from_spreads(limits) * self.unit)
 
     @np.errstate(invalid="ignore", divide="ignore", over="ignore")
-    def around(self, reach_of: Callable[["Fit"], Array], alternative: str) -> Array:
+    def around(self, reach_of: Callable[[Fit], Array], alternative: str) -> Array:
         """The (2, rows) limits that lie some reach from the scores."""
         influence = self.influence
         reach = reach_of(self)

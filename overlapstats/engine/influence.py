@@ -31,7 +31,7 @@ class Formula:
         half = len(totals) // 2
         return combine(self.against, self.metric.value(totals[:half]), self.metric.value(totals[half:]))
 
-    def take(self, rows: Selection) -> "Formula":
+    def take(self, rows: Selection) -> Formula:
         return replace(self, sides=[[row_of(term, rows) for term in side] for side in self.sides])
 
 
@@ -59,12 +59,12 @@ class Influence:
     weights: Array | None = None
     bias: Array | None = None
     trials: Array | None = None
-    excess: "Influence | None" = None
+    excess: Influence | None = None
     formula: Formula | None = None
     shares: Array | None = None
     least_error: Array | None = None
 
-    def take(self, rows: Selection) -> "Influence":
+    def take(self, rows: Selection) -> Influence:
         def taken(values: Array | None) -> Array | None:
             return None if values is None else row_of(values, rows)
 

@@ -11,7 +11,7 @@ from overlapstats.metrics import Metric
 from overlapstats.support.inputs import Array, choice, probability
 from overlapstats.variance import Calibrated, Independent, Method
 
-Against = Literal["nothing", "difference", "ratio", "skill"]
+type Against = Literal["nothing", "difference", "ratio", "skill"]
 BY_OUTCOME = "outcome's coefficient"  # such an entry's name is (outcome, coefficient)
 ALTERNATIVES = ("two-sided", "less", "greater")
 
@@ -56,7 +56,7 @@ class Quantity:
     periods_per_year: float | None = None
 
     @classmethod
-    def of(cls, metric: Metric, against: Against = "nothing") -> "Quantity":
+    def of(cls, metric: Metric, against: Against = "nothing") -> Quantity:
         given = metric.reads.outputs == "scores"
         least, most = metric.bounds
         if against == "ratio" and least < 0 and not given:
@@ -122,7 +122,7 @@ class Question:
     @classmethod
     def of(
         cls, quantity: Quantity, method: Method | None, confidence_level: float, alternative: str = "two-sided"
-    ) -> "Question":
+    ) -> Question:
         """From the user's arguments, which are checked here."""
         if method is not None and (callable(method) or not hasattr(method, "spread")):
             raise ValueError(f"method must be None or a method such as NeweyWest(); got {method!r}.")

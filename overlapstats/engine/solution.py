@@ -29,7 +29,7 @@ class Solution:
     row: Array
 
     @classmethod
-    def of(cls, fits: list[Fit]) -> "Solution":
+    def of(cls, fits: list[Fit]) -> Solution:
         """In order of group and then of model."""
         entries = Entries.join([fit.influence.entries for fit in fits])
         figures = Figures.join([fit.figures for fit in fits])
@@ -44,11 +44,11 @@ class Solution:
     def __len__(self) -> int:
         return len(self.owner)
 
-    def take(self, rows: Selection) -> "Solution":
+    def take(self, rows: Selection) -> Solution:
         entries = self.entries.take(rows)
         return Solution(self.question, entries, self.figures.take(rows), self.fits, self.owner[rows], self.row[rows])
 
-    def each(self) -> list["Solution"]:
+    def each(self) -> list[Solution]:
         """One solution for each entry."""
         singles = [self.take(slice(position, position + 1)) for position in range(len(self))]
         for single, flags in zip(singles, self.flags, strict=True):
@@ -75,7 +75,7 @@ class Solution:
         return self.fits[int(self.owner[position])].influence.take(slice(row, row + 1))
 
     @cached_property
-    def tested_by(self) -> "Solution":
+    def tested_by(self) -> Solution:
         """The solution whose tests of its null are this one's: of the excess, if there is one."""
         fits = [fit.excess or fit for fit in self.fits]
         if fits[0] is self.fits[0]:
@@ -152,14 +152,14 @@ class Solution:
             found[position] = (self.figures.problem[position].flag, *found[position])
         return list(found)
 
-    def flagged(self, flag: str, where: Array) -> "Solution":
+    def flagged(self, flag: str, where: Array) -> Solution:
         """With a flag that the rows of some entries raised."""
         if not where.any():
             return self
         flags = objects([(*old, flag) if new else old for old, new in zip(self.entries.flags, where, strict=True)])
         return replace(self, entries=replace(self.entries, flags=flags))
 
-    def directed(self, higher_is_better: bool | None) -> "Solution":
+    def directed(self, higher_is_better: bool | None) -> Solution:
         """With a direction: the one that is stated, which must not contradict its own, or else its own."""
         quantity = self.question.quantity
         if higher_is_better is None and quantity.higher_is_better is None:
@@ -196,7 +196,7 @@ class Solution:
         low, high = self.limits(alpha)
         return np.array([np.minimum(ahead[0], low), np.maximum(ahead[1], high)])
 
-    def require_answer(self) -> "Solution":
+    def require_answer(self) -> Solution:
         """Refuse a solution in which no entry has an answer."""
         if not self.figures.answered.any():
             problem = self.figures.problem[0]

@@ -32,7 +32,7 @@ def _null_draws(count: int) -> Array:
         rest = np.random.default_rng(1).chisquare(later, _DRAWS)
         weighted = weighted + rest * _weights(count)[-later:].mean()
         total = total + rest
-    return np.sort(weighted / total)
+    return np.asarray(np.sort(weighted / total))
 
 
 def stability_pvalues(series: Array, overlap: Overlap) -> Array:
@@ -41,4 +41,4 @@ def stability_pvalues(series: Array, overlap: Overlap) -> Array:
     squares = cosine_terms(series, overlap, count) ** 2
     statistic = squares @ _weights(count) / squares.sum(axis=1)
     as_large = _DRAWS - np.searchsorted(_null_draws(count), statistic)
-    return np.where(np.isnan(statistic), np.nan, (1 + as_large) / (1 + _DRAWS))
+    return np.asarray(np.where(np.isnan(statistic), np.nan, (1 + as_large) / (1 + _DRAWS)))

@@ -18,7 +18,7 @@ from overlapstats.support.inputs import Array
 from overlapstats.variance import NoAnswer, Spread
 from overlapstats.variance.base import settings_of
 
-Data = dict[str, Any]
+type Data = dict[str, Any]
 
 _FIGURES = ("standard_error", "low", "high", "pvalue", "statistic", "df", "effective_n")
 _ENTRIES = ("baseline", "n", "omitted", "baseline_value", "is_loss", "crossed")

@@ -46,7 +46,7 @@ class StepSums:
     complete: bool
 
     @classmethod
-    def join(cls, parts: list["StepSums"], order: Array | None = None) -> "StepSums":
+    def join(cls, parts: list[StepSums], order: Array | None = None) -> StepSums:
         """Put together sums over separate steps."""
         sides = [
             [_joined(list(terms), order) for terms in zip(*side, strict=True)]
@@ -55,12 +55,12 @@ class StepSums:
         rows = _joined([part.rows for part in parts], order)
         return replace(parts[0], rows=rows, sides=sides, complete=all(part.complete for part in parts))
 
-    def model(self, name: Hashable) -> "StepSums":
+    def model(self, name: Hashable) -> StepSums:
         rows = [self.names.index(name)]
         sides = [[row_of(term, rows) for term in side] for side in self.sides]
         return replace(self, names=[name], baselines=[None], rows=row_of(self.rows, rows), sides=sides)
 
-    def against(self, baseline: "StepSums") -> "StepSums":
+    def against(self, baseline: StepSums) -> StepSums:
         """These models paired with one that was summed on the same rows."""
         return replace(self, baselines=baseline.names * len(self.names), sides=self.sides + baseline.sides)
 

@@ -91,7 +91,7 @@ class Estimate:
         flags = self._solution.flags
         return flags[0] if self._single else tuple(flags)
 
-    def __getitem__(self, model: Hashable) -> "Estimate":
+    def __getitem__(self, model: Hashable) -> Estimate:
         names = self.names
         if model in names:
             return Estimate(self._solution.take([names.index(model)]), single=True)
@@ -99,10 +99,10 @@ class Estimate:
             return Estimate(self._solution.take([int(model)]), single=True)
         raise (IndexError if isinstance(model, int) else KeyError)(f"no model {model!r} among {names[:20]}")
 
-    def __iter__(self) -> Iterator["Estimate"]:
+    def __iter__(self) -> Iterator[Estimate]:
         return (Estimate(one, single=True) for one in self._solution.each())
 
-    def coefficient(self, name: Hashable) -> "Estimate":
+    def coefficient(self, name: Hashable) -> Estimate:
         """One coefficient of a regression, with an entry for each outcome if there are several.
 
         Args:
@@ -267,7 +267,7 @@ class Estimate:
         *,
         adjusted: bool = True,
         decimals: int | None = None,
-        beside: "Mapping[str, Estimate] | None" = None,
+        beside: Mapping[str, Estimate] | None = None,
     ) -> pd.DataFrame:
         """A small frame of formatted cells for a paper, with `to_latex`, `to_markdown` and `export`.
 

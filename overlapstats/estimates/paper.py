@@ -31,7 +31,7 @@ class PaperTable(pd.DataFrame):  # type: ignore[misc]
         return f"{self.to_string()}\n{self.note}".rstrip()
 
     @property
-    def _constructor(self) -> type["PaperTable"]:
+    def _constructor(self) -> type[PaperTable]:
         return PaperTable
 
     def _parts(self) -> list[pd.DataFrame]:
@@ -76,7 +76,7 @@ class Style:
     decimals: int | None
 
     @classmethod
-    def of(cls, cells: str, adjusted: bool = True, decimals: int | None = None) -> "Style":
+    def of(cls, cells: str, adjusted: bool = True, decimals: int | None = None) -> Style:
         has_stars = choice("cells", cells, ("intervals", "stars")) == "stars"
         return cls(has_stars, adjusted, None if decimals is None else whole("decimals", decimals, 0, 15))
 

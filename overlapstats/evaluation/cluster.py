@@ -19,7 +19,7 @@ from overlapstats.rows.outputs import Scoring
 from overlapstats.rows.rows import Rows
 from overlapstats.support.frames import Frame
 from overlapstats.support.inputs import Array, distinct
-from overlapstats.tables.partitioned import Partitioned, Result
+from overlapstats.tables.partitioned import Partitioned
 from overlapstats.tables.roles import Keys, Roles
 
 _GRID_CELLS = 2**22  # entities times steps that are unpacked at a time
@@ -56,7 +56,7 @@ class _Gaps:
     horizon: int
 
     @classmethod
-    def of(cls, surveys: list[_Survey], steps: list[Array], horizon: int) -> "_Gaps | None":
+    def of(cls, surveys: list[_Survey], steps: list[Array], horizon: int) -> _Gaps | None:
         if not all(len(each.entities) for each in surveys):  # a key is missing
             return None
         entities = pd.Index(np.concatenate([np.asarray(each.entities) for each in surveys])).unique()
@@ -115,7 +115,7 @@ class _Gaps:
         return stops
 
 
-def _on_partition(
+def _on_partition[Result](
     function: Callable[[Partition], Result], roles: Roles, facts: TableFacts, part: pd.DataFrame
 ) -> Result | None:
     return function(Partition(Frame(part.reset_index(drop=True)), roles, facts)) if len(part) else None
@@ -173,7 +173,9 @@ class OnCluster:
         moved = table[spans].shuffle(time, npartitions=math.ceil(table.npartitions * self._share_spanning))
         return [*table[~spans].to_delayed(), *moved.to_delayed()]
 
-    def _run(self, function: Callable[[Partition], Result], facts: TableFacts, by: Hashable = None) -> list[Result]:
+    def _run[Result](
+        self, function: Callable[[Partition], Result], facts: TableFacts, by: Hashable = None
+    ) -> list[Result]:
         import dask
 
         roles = self.roles
@@ -189,7 +191,7 @@ class OnCluster:
         return [each for each in found if each is not None]
 
     def parts(self, scoring: Scoring) -> Parts:
-        def run(function: Callable[[Rows], Result]) -> list[Result]:
+        def run[Result](function: Callable[[Rows], Result]) -> list[Result]:
             return self._run(lambda partition: function(partition.rows(scoring)), self.facts)
 
         timelines = self._run(lambda partition: partition.labels.by_step().timeline, self.facts)

@@ -35,7 +35,8 @@ class Adjusted:
 
 def _by_solution(family: list[Solution], pvalues: Array, bars: Array) -> dict[Solution, Adjusted]:
     edges = np.cumsum([len(each) for each in family])[:-1]
-    return dict(zip(family, map(Adjusted, np.split(pvalues, edges), np.split(bars, edges)), strict=True))
+    adjusted = map(Adjusted, np.split(pvalues, edges), np.split(bars, edges), strict=True)
+    return dict(zip(family, adjusted, strict=True))
 
 
 def adjust(family: list[Solution], other_trials: int | None = None) -> dict[Solution, Adjusted]:
@@ -66,7 +67,7 @@ class Findings:
     other_trials: int | None = None
     _rankings: dict[tuple[Scores, str], Ranking] = field(default_factory=dict)
     _ratios: dict[tuple[Scores, Hashable], Solution] = field(default_factory=dict)
-    _breakdowns: dict[Hashable, "Findings"] = field(default_factory=dict)
+    _breakdowns: dict[Hashable, Findings] = field(default_factory=dict)
 
     @property
     def sources(self) -> list[Source]:
@@ -200,7 +201,7 @@ class Findings:
             merit = -np.array([places[name] for name in candidates.names])
         return choose(candidates.directed(None), n_trials, None if adjusted is None else adjusted.pvalues, merit)
 
-    def by(self, column: str | tuple[str, ...]) -> "Findings":
+    def by(self, column: str | tuple[str, ...]) -> Findings:
         """The same within each group. The family's other trials still count."""
         if not all(isinstance(each, str) for each in (column if isinstance(column, tuple) else [column])):
             raise ValueError(f"column must be one name; got a {type(column).__name__}. Add it to the table first.")
@@ -211,7 +212,7 @@ class Findings:
             self._breakdowns[column] = Findings(parts, self.audit, other_trials=self.other_trials)
         return self._breakdowns[column]
 
-    def record(self, family: Family) -> "Findings":
+    def record(self, family: Family) -> Findings:
         trials = [
             {
                 "name": f"{one.names[0]} ({each.key})" if len(self.parts) > 1 else str(one.names[0]),

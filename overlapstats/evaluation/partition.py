@@ -74,7 +74,7 @@ class ModelSums:
         return [block.against(base) for block in self.own]
 
     @classmethod
-    def join(cls, parts: list["ModelSums"], order: Array, baseline: Hashable) -> "ModelSums":
+    def join(cls, parts: list[ModelSums], order: Array, baseline: Hashable) -> ModelSums:
         def joined(lists: list[list[StepSums]]) -> list[StepSums]:
             return [StepSums.join(list(blocks), order) for blocks in zip(*lists, strict=True)]
 

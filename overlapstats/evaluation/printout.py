@@ -13,7 +13,7 @@ from overlapstats.evaluation.source import Scores
 from overlapstats.evaluation.verdicts import metric_name, sentence, winner_text
 from overlapstats.support.output import p_text, plain, text_table
 
-Row = dict[str, object]
+type Row = dict[str, object]
 
 _MOST_MODELS = 12  # for one metric
 _MOST_ROWS = 40  # for all of them together, though each shows at least three models

@@ -223,7 +223,7 @@ class Evaluation:
         """
         return Winner(self._findings.winner(self._findings.part(metric)))
 
-    def record(self, family: Family) -> "Evaluation":
+    def record(self, family: Family) -> Evaluation:
         """Record each difference as a trial, or each score if there is no baseline.
 
         Args:

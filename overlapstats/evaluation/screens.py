@@ -35,7 +35,7 @@ class Screens:
     errors: pd.DataFrame | None
 
     @classmethod
-    def join(cls, parts: list["Screens"]) -> "Screens":
+    def join(cls, parts: list[Screens]) -> Screens:
         errors = [part.errors for part in parts if part.errors is not None]
         votes = Counter(name for part in parts for name in part.leaks)
         leaks = frozenset(name for name, count in votes.items() if count > len(parts) / 2)

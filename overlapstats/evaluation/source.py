@@ -55,7 +55,7 @@ class Scores:
     """
 
     metric: str
-    source: "Source"
+    source: Source
     own: Solution
     differences: Solution | None
     common: Solution
@@ -223,7 +223,7 @@ class Source:
         notes = left_out(unscaled, may_omit=bool(own.entries.n.any()))
         return Scores(key, self, own, differences and screened(differences), common, timeline, n_entities, notes)
 
-    def narrowed(self, key: str, model: Hashable, relative: bool) -> "Source":
+    def narrowed(self, key: str, model: Hashable, relative: bool) -> Source:
         """For one metric, and one model with its baseline."""
         scoring = self.scorings[key]
         columns = {name: scoring.columns[name] for name in (model, self.roles.baseline)}

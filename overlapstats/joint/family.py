@@ -42,7 +42,7 @@ class _Rotation:
     df: int
 
     @classmethod
-    def of(cls, members: list[Solution], alternative: str, n_resamples: int, rng: Seed) -> "_Rotation":
+    def of(cls, members: list[Solution], alternative: str, n_resamples: int, rng: Seed) -> _Rotation:
         side = -1 if alternative == "less" else 1
         figures = [each.figures for each in members]
         effects = side * np.concatenate([(f.value - np.nan_to_num(f.null)) / f.standard_error for f in figures])

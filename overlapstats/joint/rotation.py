@@ -48,7 +48,7 @@ class Noise:
     in_order: bool
 
     @classmethod
-    def of(cls, aligned: Aligned) -> "Noise":
+    def of(cls, aligned: Aligned) -> Noise:
         overlap = aligned.overlap
         if not aligned.in_order:
             return cls(aligned.series() / np.sqrt(overlap.n), overlap.n - 1, False)

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,7 @@ from overlapstats.labels.indexes import date_format
 from overlapstats.support.frames import to_series
 from overlapstats.support.inputs import Array, Column, whole
 
-Size: TypeAlias = (
-    int | datetime.timedelta | np.timedelta64 | pd.offsets.BaseOffset
-)  # a number of steps, or elapsed time
+type Size = int | datetime.timedelta | np.timedelta64 | pd.offsets.BaseOffset  # a number of steps, or elapsed time
 
 UNKNOWN = np.iinfo(np.int64).min
 LATEST = np.iinfo(np.int64).max
@@ -90,7 +88,7 @@ def _as_index(values: Column) -> pd.Index:
     return parsed.take(codes, allow_fill=True, fill_value=pd.NaT)
 
 
-def read_times(name: str, values: Column) -> tuple[Array, "Clock"]:
+def read_times(name: str, values: Column) -> tuple[Array, Clock]:
     """Read times as ticks (integers as they are, dates in nanoseconds), with `UNKNOWN` where one is missing."""
     try:
         index = _as_index(values)

@@ -233,7 +233,7 @@ class Labels:
     def __len__(self) -> int:
         return len(self.start)
 
-    def __getitem__(self, rows: Selection) -> "Labels":
+    def __getitem__(self, rows: Selection) -> Labels:
         """The labels at some row positions, or under a mask. They keep the whole sample's steps."""
         part = copy.copy(self)
         rows = rows if isinstance(rows, slice) else np.atleast_1d(rows) if np.size(rows) else slice(0)
@@ -246,7 +246,7 @@ class Labels:
             raise ValueError("rows must select at least one label; got none.")
         return part
 
-    def select(self, n_rows: int, index: pd.Index | None = None) -> "Labels":
+    def select(self, n_rows: int, index: pd.Index | None = None) -> Labels:
         """The labels of some rows: by their pandas index if both sides have one, else all in order."""
         # Starts that were rounded to days repeat, so they can only be matched with the rows by position.
         repeats = self._indexed_by_start and n_rows == len(self) and not isinstance(self.index, pd.MultiIndex)
@@ -263,7 +263,7 @@ class Labels:
             self.check_times("the data's index", dates, is_start=True)
         return self
 
-    def with_horizon(self, horizon: Size | None) -> "Labels":
+    def with_horizon(self, horizon: Size | None) -> Labels:
         """The same rows, entities and steps with another horizon."""
         return Labels(self.clock.show(self.start), horizon=horizon, entity=self.entities, calendar=self.clock)
 

@@ -43,12 +43,12 @@ class Steps:
     first: Array | None = None
 
     @classmethod
-    def of(cls, step: Array) -> "Steps":
+    def of(cls, step: Array) -> Steps:
         first = np.flatnonzero(np.r_[True, step[1:] != step[:-1]])
         return cls(len(step), None if len(first) == len(step) else first)
 
     @classmethod
-    def sorting(cls, step: Array) -> tuple[Array | None, "Steps"]:
+    def sorting(cls, step: Array) -> tuple[Array | None, Steps]:
         """The order that sorts rows by step (None if they are sorted), and their runs in that order."""
         if (step[1:] >= step[:-1]).all():
             return None, cls.of(step)
@@ -74,14 +74,14 @@ class Steps:
         """The rows in every step, if all have as many."""
         return int(self.sizes[0]) if self.first is None or (self.sizes == self.sizes[0]).all() else None
 
-    def pieces(self, size: int) -> Iterator[tuple[slice, "Steps"]]:
+    def pieces(self, size: int) -> Iterator[tuple[slice, Steps]]:
         """The rows and steps of runs of whole steps, of about `size` rows."""
         if size >= self.n_rows:
             return iter([(slice(0, self.n_rows), self)])
         rows = np.arange(0, self.n_rows, size)
         return self.cut(rows if self.first is None else np.unique(np.searchsorted(self.first, rows, "right") - 1))
 
-    def cut(self, edges: Array) -> Iterator[tuple[slice, "Steps"]]:
+    def cut(self, edges: Array) -> Iterator[tuple[slice, Steps]]:
         """The rows and steps of each run that begins at one of these steps."""
         rows = [*(edges if self.first is None else self.first[edges]).tolist(), self.n_rows]
         for (begin, end), (first, last) in zip(pairwise([*edges.tolist(), self.n]), pairwise(rows), strict=True):
@@ -144,7 +144,7 @@ class Overlap:
     ends: Array | None = None
 
     @classmethod
-    def of(cls, positions: Array, lengths: Array, ticks: Array, clock: Clock) -> "Overlap":
+    def of(cls, positions: Array, lengths: Array, ticks: Array, clock: Clock) -> Overlap:
         n = len(positions)
         gaps = np.diff(positions)
         length = int(lengths[0]) if lengths.min() == lengths.max() else lengths
@@ -191,13 +191,13 @@ class Overlap:
         is_odd = gaps > max(_LONG_WEEKEND, _ODD_GAP * np.median(gaps))
         return bool(is_odd.mean() > _MOST_ODD_GAPS)
 
-    def take(self, kept: Array) -> "Overlap":
+    def take(self, kept: Array) -> Overlap:
         """The steps under a mask; the others become gaps."""
         by_step = {name: getattr(self, name) for name in ("length", "ticks", "longest", "ends")}
         taken: dict[str, Any] = {name: each[kept] for name, each in by_step.items() if isinstance(each, np.ndarray)}
         return replace(self, n=int(kept.sum()), positions=self.starts[kept], **taken)
 
-    def first(self, n: int) -> "Overlap":
+    def first(self, n: int) -> Overlap:
         """The first `n` steps, just as they were when they were the whole sample."""
         part = self.take(np.arange(self.n) < n)
         if self.ticks is None:

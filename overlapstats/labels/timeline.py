@@ -32,7 +32,7 @@ class Undated:
     def spans(self) -> list[Span]:
         return [Span(Overlap(self.n, self.horizon), np.zeros(1, int), np.array([self.n]))]
 
-    def by_step(self) -> "TimeOrder":
+    def by_step(self) -> TimeOrder:
         return TimeOrder(None, Steps(self.n), self)
 
 
@@ -61,7 +61,7 @@ class Timeline:
     groups: pd.Index | None = None
 
     @classmethod
-    def join(cls, parts: list["Timeline"]) -> tuple["Timeline", Array]:
+    def join(cls, parts: list[Timeline]) -> tuple[Timeline, Array]:
         """Put together timelines of separate steps. Also return the order that sorts their cells."""
 
         def joined(name: str) -> Array:
@@ -106,7 +106,7 @@ class Timeline:
         start = self.kinds.to_rows(self.step)
         return independent_labels(start, start + self.length, self.count * (self.length > 0))
 
-    def by_row(self) -> "Timeline":
+    def by_row(self) -> Timeline:
         """The timeline in which each row is a step of its own."""
         rows = np.arange(self.n_rows)
         ones = np.ones(self.n_rows, int)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from overlapstats.metrics.batch import Batch
 from overlapstats.support.inputs import Array, floats
 
-OfSums: TypeAlias = Callable[[list[Array]], Array]
-OfRows: TypeAlias = Callable[[Array, Array], ArrayLike]
+type OfSums = Callable[[list[Array]], Array]
+type OfRows = Callable[[Array, Array], ArrayLike]
 
 
 def ratio(totals: list[Array]) -> Array:
@@ -116,7 +116,7 @@ class Metric:
 
         return _rebuilt, (wrap_non_picklable_objects(dict(vars(self)), keep_wrapper=False),)
 
-    def directed(self, higher_is_better: bool | None) -> "Metric":
+    def directed(self, higher_is_better: bool | None) -> Metric:
         """This metric in a stated direction, which must not contradict one that its name gives."""
         if higher_is_better in (None, self.higher_is_better):
             return self
@@ -136,7 +136,7 @@ class Metric:
         higher_is_better: bool = False,
         no_skill: float | None = None,
         outputs: Sequence[Hashable] = (),
-    ) -> "Metric":
+    ) -> Metric:
         """The mean of `loss(y, prediction)`, which gives one number per row.
 
         Args:
@@ -167,7 +167,7 @@ class Metric:
         name: str | None = None,
         higher_is_better: bool | None = True,
         no_skill: float | None = 0.0,
-    ) -> "Metric":
+    ) -> Metric:
         """The mean over dates of a number that is worked out from each date's rows.
 
         Args:
@@ -195,7 +195,7 @@ class Metric:
         name: str | None = None,
         higher_is_better: bool | None = None,
         no_skill: float | None = None,
-    ) -> "Metric":
+    ) -> Metric:
         """Any number `statistic(y, prediction)`, such as a median error. Use it with `BlockBootstrap`.
 
         Args:
@@ -212,7 +212,7 @@ class Metric:
         return cls(title, _rows_by_step, higher_is_better=higher_is_better, no_skill=no_skill, form=form)
 
 
-MetricLike: TypeAlias = str | Metric | OfRows
+type MetricLike = str | Metric | OfRows
 
 
 def _rebuilt(fields: dict[str, object]) -> Metric:
@@ -233,7 +233,8 @@ def _losses(loss: OfRows, name: str, rows: Batch) -> list[Array]:
 def _cross_sections(function: OfRows, name: str, rows: Batch) -> list[Array]:
     edges = rows.steps.sizes.cumsum()[:-1]
     found = [
-        list(map(function, np.split(rows.y[0].copy(), edges), np.split(each.copy(), edges))) for each in rows.prediction
+        list(map(function, np.split(rows.y[0].copy(), edges), np.split(each.copy(), edges), strict=True))
+        for each in rows.prediction
     ]
     values = floats(name, found)
     if values.ndim != 2 or np.isinf(values).any():

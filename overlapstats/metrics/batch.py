@@ -44,13 +44,13 @@ class Batch:
     levels: Array | None = None
     columns: Mapping[str, Array] = field(default_factory=dict)
 
-    def take(self, models: Array, rows: Array, steps: Steps) -> "Batch":
+    def take(self, models: Array, rows: Array, steps: Steps) -> Batch:
         prediction = self.prediction if len(self.prediction) in (1, len(models)) else self.prediction[models]
         weights = None if self.weights is None else self.weights[:, rows]
         columns = {name: each[:, rows] for name, each in self.columns.items()}
         return Batch(self.y[:, rows], prediction.take(rows, axis=1), weights, steps, self.levels, columns)
 
-    def placeholder(self) -> "Batch":
+    def placeholder(self) -> Batch:
         """Two rows that any metric accepts, which tell how many terms it has."""
         shape = self.prediction.shape[2:]
         ones = np.ones((1, 2))

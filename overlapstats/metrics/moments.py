@@ -104,4 +104,4 @@ def sharpe(totals: list[Array]) -> Array:
     mean = totals[1] / totals[0]
     square = totals[2] / totals[0]
     variance = square - mean**2
-    return np.where(variance.real > 1e-13 * square.real, mean / np.sqrt(variance), np.nan)
+    return np.asarray(np.where(variance.real > 1e-13 * square.real, mean / np.sqrt(variance), np.nan))

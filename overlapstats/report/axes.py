@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from os.path import commonprefix
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from overlapstats.engine.solution import Solution
 from overlapstats.support.inputs import Array
 from overlapstats.support.output import plain
 
-Axes: TypeAlias = Any  # Matplotlib's, which is imported only when a plot is drawn
+type Axes = Any  # Matplotlib's, which is imported only when a plot is drawn
 
 BLUE = "#0072b2"
 ORANGE = "#e69f00"

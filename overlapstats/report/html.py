@@ -15,7 +15,7 @@ from overlapstats.report.axes import Axes
 from overlapstats.support.output import cell_text, table_columns, write_text
 from overlapstats.support.version import __version__
 
-Section = list[object]
+type Section = list[object]
 
 # Matplotlib's settings are global, so threads that each set and restored them would leave one another's behind.
 _DRAWING = threading.Lock()

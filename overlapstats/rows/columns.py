@@ -60,17 +60,17 @@ class Columns:
         source = part[:, rows]
         block = np.empty(source.shape)
         size = max(_TRANSPOSED_AT_ONCE // len(source), 512)
-        for first in range(0, block.shape[1], size):
+        for first in range(0, source.shape[-1], size):
             block[:, first : first + size] = source[:, first : first + size]
         return block
 
-    def in_order(self) -> "Columns":
+    def in_order(self) -> Columns:
         """The same columns, with `order` applied once."""
         if self.order is None:
             return self
         return replace(self, data=self.block(slice(None)), order=None, applied=self.order)
 
-    def take(self, rows: Array | None) -> "Columns":
+    def take(self, rows: Array | None) -> Columns:
         if rows is None:
             return self
         return replace(self, order=rows if self.order is None else self.order[rows])

@@ -17,8 +17,8 @@ _STRAY = 0.1  # a weekday with under this share of the commonest one's dates is 
 _UNDER_A_WEEK = 4 * DAY
 _FEWEST_ADJACENT = 0.05  # with fewer rows one step apart the times are events, and only their order counts
 
-Names = Mapping[str, list[Hashable]]
-Entities = tuple[Array, pd.Index]
+type Names = Mapping[str, list[Hashable]]
+type Entities = tuple[Array, pd.Index]
 
 
 @dataclass(frozen=True, eq=False)

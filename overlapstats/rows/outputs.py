@@ -51,13 +51,13 @@ class Outputs:
     def of_kind(self, kind: str) -> Mapping[Hashable, Hashable]:
         return self.tables.get(kind) or self.tables.get(None, {})
 
-    def adding(self, kind: str | None, level: Hashable, key: Hashable) -> "Outputs":
+    def adding(self, kind: str | None, level: Hashable, key: Hashable) -> Outputs:
         if kind == "point":
             return replace(self, point=key)
         return replace(self, tables={**self.tables, kind: {**self.tables.get(kind, {}), level: key}})
 
 
-Models = Mapping[Hashable, Outputs]
+type Models = Mapping[Hashable, Outputs]
 
 
 class Seen(NamedTuple):
@@ -257,4 +257,4 @@ def class_positions(y: object, classes: Array) -> Array:
             f"y holds the class {values[unknown][:1].tolist()[0]!r}, but the models have probabilities for "
             f"{classes.tolist()[:8]}. Name each table's columns after the classes."
         )
-    return np.where(found < 0, np.nan, found)
+    return np.asarray(np.where(found < 0, np.nan, found))

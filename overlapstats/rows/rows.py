@@ -48,7 +48,7 @@ class Rows:
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, columns: Mapping[str, Columns], order: TimeOrder, omit: bool, levels: Array | None = None) -> "Rows":
+    def of(cls, columns: Mapping[str, Columns], order: TimeOrder, omit: bool, levels: Array | None = None) -> Rows:
         """From columns that are already in that order."""
         if "weights" in columns:
             weights = columns["weights"].data[0]
@@ -104,7 +104,7 @@ class Rows:
         group = getattr(self.timeline, "group", None)
         return self.steps.cut(np.zeros(1, int) if group is None else np.flatnonzero(np.diff(group, prepend=-1)))
 
-    def by_row(self) -> "Rows":
+    def by_row(self) -> Rows:
         """The same rows, each as a cell of its own."""
         assert isinstance(self.timeline, Timeline)
         return replace(self, steps=Steps(self.steps.n_rows), timeline=self.timeline.by_row())

@@ -51,7 +51,7 @@ class Scales:
     known: Array
 
     @classmethod
-    def of(cls, history: History, seasonality: int, scored: Column | None) -> "Scales":
+    def of(cls, history: History, seasonality: int, scored: Column | None) -> Scales:
         """`scored` are the times of the scored outcomes, which may show steps that the history lacks."""
         errors = np.abs(history.y - _a_season_earlier(history, scored, whole("seasonality", seasonality)))
         known = ~np.isnan(errors)
@@ -83,7 +83,7 @@ class Scales:
         totals = pd.DataFrame({"errors": errors, "count": 1.0 * self.known}).groupby(history.series).cumsum()
         total, count = totals.to_numpy()[last].T
         is_own = (last >= 0) & (history.series[last] == pairs // width)
-        return np.where(is_own, total / count, np.nan)[pair]
+        return np.asarray(np.where(is_own, total / count, np.nan)[pair])
 
     @np.errstate(invalid="ignore", divide="ignore")
     def at(

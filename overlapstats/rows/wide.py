@@ -41,7 +41,7 @@ class Arguments:
     def omit(self) -> bool:
         return self.nan_policy is not None and omits(self.nan_policy)
 
-    def stacked(self, prediction_name: str = "prediction") -> "Arguments":
+    def stacked(self, prediction_name: str = "prediction") -> Arguments:
         """The same, with a row for each cell if y is a frame of dates by assets."""
         like = self.columns["y"]
         if not isinstance(like, pd.DataFrame) or like.shape[1] == 1:

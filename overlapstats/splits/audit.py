@@ -97,7 +97,7 @@ class _Summary:
     example: tuple[int, int] | None
 
     @classmethod
-    def of(cls, fold: SplitAudit) -> "_Summary":
+    def of(cls, fold: SplitAudit) -> _Summary:
         example = (int(fold.purged[0]), int(fold.overlaps[0])) if len(fold.purged) else None
         return cls(fold._counts(), fold.passed, fold.forward, example)
 

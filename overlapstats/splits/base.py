@@ -16,7 +16,7 @@ from overlapstats.support.frames import is_dated
 from overlapstats.support.inputs import Array, Column, Table, distinct, index_of
 
 MAX_SPLITS = 100_000
-Split = tuple[Array, Array]
+type Split = tuple[Array, Array]
 
 
 class NoTimes(ValueError):

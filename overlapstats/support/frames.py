@@ -168,11 +168,11 @@ class Frame:
         """Some first rows. They may show a column's type, but never decide its role."""
         return self[name].iloc[:_HEAD]
 
-    def assign(self, function: Callable[["Frame"], Mapping[str, object]]) -> "Frame":
+    def assign(self, function: Callable[[Frame], Mapping[str, object]]) -> Frame:
         """This table with the columns that a function of its rows gives."""
         return self.changed(dict(function(self).items()))
 
-    def where(self, test: Callable[["Frame"], Column]) -> "Frame":
+    def where(self, test: Callable[[Frame], Column]) -> Frame:
         kept = np.asarray(test(self), bool)
         return self if kept.all() else self.changed({}, np.flatnonzero(kept))
 
@@ -195,7 +195,7 @@ class Frame:
         """The number of rows with each value of a column."""
         return self[name].value_counts()
 
-    def in_memory(self) -> "Frame":
+    def in_memory(self) -> Frame:
         """These rows, or as many of them as are at hand."""
         return self
 
@@ -214,7 +214,7 @@ class Frame:
             self._codes[key] = codes, values
         return self._codes[key]
 
-    def changed(self, columns: Mapping[Hashable, object], rows: Array | None = None) -> "Frame":
+    def changed(self, columns: Mapping[Hashable, object], rows: Array | None = None) -> Frame:
         """This table on some of its rows, with more columns."""
         return Derived(self, columns, rows)
 

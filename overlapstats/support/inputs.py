@@ -5,17 +5,17 @@ import math
 from collections.abc import Collection, Mapping
 from numbers import Real
 from types import ModuleType
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-Array = NDArray[Any]
-Column: TypeAlias = ArrayLike | pd.Series  # or a Polars or Arrow column
-Table: TypeAlias = pd.DataFrame | Mapping[Any, Column]  # or a 2-D array, or a Polars or Arrow table
-Selection: TypeAlias = Array | slice | list[int]
-Seed: TypeAlias = int | np.random.Generator | None
+type Array = NDArray[Any]
+type Column = ArrayLike | pd.Series  # or a Polars or Arrow column
+type Table = pd.DataFrame | Mapping[Any, Column]  # or a 2-D array, or a Polars or Arrow table
+type Selection = Array | slice | list[int]
+type Seed = int | np.random.Generator | None
 
 
 class UnreadableCell(ValueError):
@@ -153,7 +153,7 @@ def row_of(array: Array, rows: Selection) -> Array:
 
 def is_repeated(array: Array) -> bool:
     """Whether an array is one value broadcast along its last axis, as the counts of a single series are."""
-    return array.strides[-1] == 0
+    return bool(array.strides[-1] == 0)
 
 
 def one_if_equal(values: Array | float) -> Array | float:

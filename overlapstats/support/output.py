@@ -71,7 +71,7 @@ def text_table(rows: Sequence[Mapping[str, object]]) -> str:
     return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
 
 
-def csv_text(frame: "pd.DataFrame") -> str:
+def csv_text(frame: pd.DataFrame) -> str:
     """A frame as CSV. Text that a spreadsheet would run as a formula, or that starts with ', gets a leading '."""
 
     def guard(cell: object) -> object:

@@ -23,7 +23,7 @@ _TOTAL = r"(grand )?(total|sum|mean|average|overall)s?:?"
 # Only for tables without times: elsewhere these may be tickers.
 _SUMMARY = r"(?:grand|total|sum|mean|average|avg|overall|all|median|min|max|sd|se|sem|std|stdev|standard|count)\b|$"
 
-Opener = Callable[[], IO[str]]
+type Opener = Callable[[], IO[str]]
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from overlapstats.support.frames import Frame
 from overlapstats.support.inputs import Array, Column
-
-Result = TypeVar("Result")
 
 
 def _assigned(part: pd.DataFrame, function: Callable[[Frame], Mapping[str, object]]) -> pd.DataFrame:
@@ -36,7 +34,7 @@ class Partitioned(Frame):
         parts = (part.compute() for part in self.table.partitions)
         return next((part for part in parts if len(part)), self._empty).reset_index(drop=True)
 
-    def map(self, function: Callable[[pd.DataFrame], Result], *names: Hashable) -> list[Result]:
+    def map[Result](self, function: Callable[[pd.DataFrame], Result], *names: Hashable) -> list[Result]:
         """A function of each partition's part of some columns."""
         import dask
 

@@ -94,20 +94,20 @@ class Recognised:
     notes: tuple[str, ...] = ()
     doubts: tuple[Doubt, ...] = ()
 
-    def asking(self, **arguments: Any) -> "Recognised":
+    def asking(self, **arguments: Any) -> Recognised:
         """As if the user had passed these."""
         return replace(self, request=replace(self.request, **arguments))
 
-    def timed(self, **facts: Any) -> "Recognised":
+    def timed(self, **facts: Any) -> Recognised:
         return replace(self, timing=replace(self.timing, **facts))
 
-    def noted(self, note: str) -> "Recognised":
+    def noted(self, note: str) -> Recognised:
         return replace(self, notes=(*self.notes, note))
 
-    def doubting(self, text: str, **arguments: object) -> "Recognised":
+    def doubting(self, text: str, **arguments: object) -> Recognised:
         return replace(self, doubts=(*self.doubts, Doubt(text, arguments)))
 
-    def reserving(self, *names: Hashable) -> "Recognised":
+    def reserving(self, *names: Hashable) -> Recognised:
         return replace(self, reserved=(*self.reserved, *names))
 
     def is_open(self, role: str) -> bool:

@@ -42,7 +42,7 @@ class Sample:
     weights: Array | None = None
     shares: Array | None = None
 
-    def take(self, rows: Selection) -> "Sample":
+    def take(self, rows: Selection) -> Sample:
         weights = None if self.weights is None else row_of(self.weights, rows)
         shares = None if self.shares is None else row_of(self.shares, rows)
         return Sample(self.influence[rows], self.deviation[rows], self.overlap, weights, shares)

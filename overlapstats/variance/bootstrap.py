@@ -24,7 +24,7 @@ def whole_block(length: Array | float, n: int) -> Array:
 def generator(rng: Seed) -> np.random.Generator:
     try:
         return np.random.default_rng(rng)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f"rng must be a seed of at least 0, a NumPy Generator or None; got {rng!r}.") from None
 
 

@@ -20,12 +20,12 @@ def _effective_trials(tail: Array | float, seen: Array, df: Array | float, fewes
 
 def _lower_limit(rate: Array, trials: Array, tail: Array | float) -> Array:
     events = rate * trials
-    return np.where(events > 0, special.betaincinv(events, trials - events + 1, tail), 0)
+    return np.asarray(np.where(events > 0, special.betaincinv(events, trials - events + 1, tail), 0))
 
 
 def _chance_of_as_many(rate: Array, trials: Array, true_rate: Array) -> Array:
     events = rate * trials
-    return np.where(events > 0, special.betainc(events, trials - events + 1, true_rate), 1)
+    return np.asarray(np.where(events > 0, special.betainc(events, trials - events + 1, true_rate), 1))
 
 
 def _log_chance_over_tail(log_tail: Array, rate: Array, null: Array, *counts: Array) -> Array:
