@@ -24,7 +24,7 @@ app = typer.Typer(
 )
 LedgerPath = Annotated[str, Argument(metavar="LEDGER", help="The ledger file.", show_default=False)]
 FamilyName = Annotated[str | None, Option("--family", metavar="NAME", help="Needed if the ledger has several.")]
-type Window = Annotated[
+Window = Annotated[
     tuple[str, str] | None, Option(metavar="FIRST LAST", help="The first start and last end that were scored.")
 ]
 

@@ -26,7 +26,7 @@ class Better(StrEnum):
 
 Outcome = Annotated[list[str] | None, o.column("--y", "The outcomes. Repeatable, with a --horizon each.  [default: y]")]
 Horizons = Annotated[list[int] | None, Option(metavar="N", help="Each label's length in steps. Give this or --end.")]
-type Models = Annotated[list[str] | None, o.column("--model", "Repeatable; by default every column that can be one.")]
+Models = Annotated[list[str] | None, o.column("--model", "Repeatable; by default every column that can be one.")]
 Metrics = Annotated[
     list[str] | None, Option(metavar="NAME", help="Repeatable: mse (the default), mase, wis, rank_ic, ...")
 ]
