@@ -1,7 +1,6 @@
 """What the plots share: axes, colours, and users' names as literal text."""
 
 from collections.abc import Sequence
-from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ BLUE = "#0072b2"
 ORANGE = "#e69f00"
 GREY = "#777777"
 MAX_POINTS = 2000
+_CONTEXT = 8  # characters that a shortened name keeps on each side of where it differs, so that a word stays whole
 
 
 def new_axes(ax: Axes, title: str, xlabel: str = "", ylabel: str = "") -> Axes:
@@ -36,6 +36,12 @@ def as_text(name: object, width: int = 36) -> str:
     return (" " * text.startswith("_") + text).replace("$", r"\$")  # legends hide a leading underscore
 
 
+def _shared_start(texts: list[str]) -> int:
+    """How many characters all the texts begin with."""
+    shortest = min(map(len, texts))
+    return next((place for place in range(shortest) if len({text[place] for text in texts}) > 1), shortest)
+
+
 def distinct_names(names: Sequence[object], width: int) -> list[str]:
     """Several names as text. Long ones that begin alike lose the start and end they share, to stay distinct."""
     texts = [str(name) for name in names]
@@ -43,7 +49,8 @@ def distinct_names(names: Sequence[object], width: int) -> list[str]:
     for text in texts:
         alike = {other for other in texts if other[: width // 2] == text[: width // 2] and len(other) > width}
         if len(alike) > 1 and text in alike:
-            head, tail = (max(len(commonprefix([each[::way] for each in alike])) - 8, 0) for way in (1, -1))
+            head = max(_shared_start(list(alike)) - _CONTEXT, 0)
+            tail = max(_shared_start([each[::-1] for each in alike]) - _CONTEXT, 0)
             text = "…" * bool(head) + text[head : len(text) - tail] + "…" * bool(tail)
         shown.append(as_text(text, width))
     return shown
