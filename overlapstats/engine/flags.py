@@ -112,7 +112,7 @@ def raised_by(fit: Fit, rows: Array) -> dict[str, Array]:
         "assumed-independent": fit.assumes_independence[rows],
         "omitted-rows": influence.entries.omitted[rows] > 0,
         "crossed-quantiles": influence.entries.crossed[rows] > 0,
-        "irregular-dates": figures.answered & overlap.counts_events,
+        "irregular-dates": figures.answered & overlap.clock.counts_events,
         "no-events": figures.answered & ~has_error,
         "effective-above-n": overlap.n / figures.effective_n < special.chdtri(df, 1 - _BY_CHANCE) / df,
         "few-steps": (influence.independent[rows] < FEW_STEPS - 1e-9) & has_error & (not sampling.of_folds),

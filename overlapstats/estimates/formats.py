@@ -48,7 +48,7 @@ def table_text(frame: pd.DataFrame, form: str, right_from: int | None = None) ->
     if choice("format", form, ("json", "csv", "markdown", "latex")) == "csv":
         return csv_text(frame)
     if form == "json":
-        rows = [{key: _json_cell(cell) for key, cell in row.items()} for row in frame.to_dict("records")]
+        rows = [{str(key): _json_cell(cell) for key, cell in row.items()} for row in frame.to_dict("records")]
         return json.dumps(rows, indent=1, default=str) + "\n"
     if form == "markdown":
         lines = [" | ".join(map(_in_markdown, row)) for row in _cells(frame)]

@@ -17,6 +17,7 @@ from overlapstats.tables.roles import Roles
 
 _ROWS_FOR_LEAKS = 5000  # a leak shows in any rows
 _ROWS_FOR_SHARES = 200_003  # a prime, so that every series of a balanced panel is sampled
+_ROWS_A_SERIES = 20  # with fewer, chance alone would put most of the loss on a few series
 # A real forecast cannot err by under this share of the outcome's change from one row to the next. Without entities
 # that change may be from one series to another, and far larger.
 _LEAK_SHARE = {True: 0.05, False: 0.02}
@@ -65,7 +66,8 @@ def _is_leak(y: Array, prediction: Array, share: float) -> bool:
 
 
 def _errors_by_entity(y: Array, predictions: list[Array], codes: Array, names: pd.Index) -> pd.DataFrame:
-    size = min(len(codes), _ROWS_FOR_SHARES)
+    for_many_series = _ROWS_A_SERIES * len(names) + 1  # like the prime, it shares no factor with their number
+    size = min(len(codes), max(_ROWS_FOR_SHARES, for_many_series))
     sampled = np.arange(size) * len(codes) // size
     outcomes = y[sampled]
     entity = codes[sampled].astype(np.intp)

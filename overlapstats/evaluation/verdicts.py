@@ -77,12 +77,18 @@ def _null(solution: Solution, position: int) -> str:
     return "zero" if quantity.given and null == 0 else f"the no-skill value of {null:.3g}"
 
 
-def _record(one: Solution, opening: str = ", and it") -> str:
+def _record(one: Solution) -> str:
+    """In how many periods the model was the better, or nothing if that cannot be told."""
     won = periods_won(one) if one.question.has_direction else None
     if won is None:
         return ""
     count, total, unit = won
-    return f"{opening} was better {'in' if one.question.in_time else 'on'} {count:,} of {total:,} {unit}"
+    return f"better {'in' if one.question.in_time else 'on'} {count:,} of {total:,} {unit}"
+
+
+def _with_record(claim: str, one: Solution) -> str:
+    record = _record(one)
+    return f"{claim}, and it was {record}." if record else f"{claim}."
 
 
 def _against_baseline(findings: Findings, scores: Scores, position: int) -> str:
@@ -97,8 +103,10 @@ def _against_baseline(findings: Findings, scores: Scores, position: int) -> str:
     test = _pvalue(findings, solution, position)
     if findings.pvalues(solution)[position] <= one.question.alpha:
         interval = f"{interval_name(one.question)} {least} to {most}"
-        return f"{claim} ({interval}, {test}){_record(one)}."
-    return f"{claim}, but that is undecided ({test}): {_still_open(findings, solution, one)}{_record(one, '. It')}."
+        return _with_record(f"{claim} ({interval}, {test})", one)
+    undecided = f"{claim}, but that is undecided ({test}): {_still_open(findings, solution, one)}."
+    record = _record(one)
+    return f"{undecided} It was {record}." if record else undecided
 
 
 def _on_its_own(findings: Findings, scores: Scores, position: int) -> str:
@@ -106,7 +114,7 @@ def _on_its_own(findings: Findings, scores: Scores, position: int) -> str:
     one = solution.take([position])
     claim = f"{one.names[0]}'s {quantity(scores)} is {_with_interval(findings, solution, position)}"
     if findings.pvalues(solution)[position] <= one.question.alpha:
-        return f"{claim}{_record(one)}."
+        return _with_record(claim, one)
     if not one.question.has_direction:
         return f"{claim}."
     return f"{claim}, which is undecided: {_still_open(findings, solution, one)}."

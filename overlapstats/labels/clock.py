@@ -20,6 +20,11 @@ UNKNOWN = np.iinfo(np.int64).min
 LATEST = np.iinfo(np.int64).max
 DAY = 86_400 * 10**9
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+# A gap between dates is odd if it outlasts a long weekend, and is well above the usual one. Holidays make few such
+# gaps, and events that fall at random make a third.
+_LONG_WEEKEND = 4 * DAY
+_ODD_GAP = 1.5
+_MOST_ODD_GAPS = 0.1
 
 
 class UnreadableTimes(ValueError):
@@ -122,11 +127,24 @@ class Clock:
     """The steps of a sample. Without `steps`, every integer is one.
 
     Past its last step the clock keeps its latest frequency, or else its mean spacing.
+
+    Attributes:
+        stands_for_calendar: A horizon of several steps counts the rows' own times, since no calendar was given.
     """
 
     dated: bool = False
     zone: datetime.tzinfo | None = None
     steps: Array | None = None
+    stands_for_calendar: bool = False
+
+    @cached_property
+    def counts_events(self) -> bool:
+        """Whether the horizon counts dates that are too irregular to be a calendar's."""
+        if not self.stands_for_calendar or self.steps is None or len(self.steps) == 1:
+            return False
+        gaps = np.diff(self.steps)
+        is_odd = gaps > max(_LONG_WEEKEND, _ODD_GAP * np.median(gaps))
+        return bool(is_odd.mean() > _MOST_ODD_GAPS)
 
     @property
     def kind(self) -> str:
@@ -221,5 +239,5 @@ class Clock:
         units = getattr(size, "kwds", ())
         if in_days and not any(unit.endswith(("hours", "minutes", "seconds")) for unit in units):
             return self._on_the_wall(ticks, lambda local: local + sign * size)
-        # In UTC, since pandas 2.2 would add an offset of hours to the wall clock.
+        # In UTC, so that hours are elapsed time even where the wall clock changes.
         return np.asarray((Clock(dated=True).show(ticks) + sign * size).as_unit("ns").asi8)

@@ -1,6 +1,7 @@
 """When each row's label starts, ends and becomes known."""
 
 import copy
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
@@ -107,6 +108,7 @@ class Labels:
             self.stated_steps = horizon + extra
             if calendar is None:
                 check_steps(self.clock, self.step, self.entity_codes)
+                self.clock = replace(self.clock, stands_for_calendar=self.stated_steps > 1)
             self._survey_entities(horizon + extra)
         else:
             self._set_ends(self._times("end", end) if horizon is None else clock.shift(self.start, horizon), extra)

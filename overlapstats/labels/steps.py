@@ -10,15 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from overlapstats.labels.clock import DAY, Clock
+from overlapstats.labels.clock import Clock
 from overlapstats.labels.closed_forms import effective_sample_size
 from overlapstats.support.inputs import Array, distinct
-
-# A gap between dates is odd if it outlasts a long weekend, and is well above the usual one. Holidays make few such
-# gaps, and events that fall at random make a third.
-_LONG_WEEKEND = 4 * DAY
-_ODD_GAP = 1.5
-_MOST_ODD_GAPS = 0.1
 
 
 def live_labels(start: Array, stop: Array, count: Array | None = None) -> tuple[Array, Array]:
@@ -179,17 +173,6 @@ class Overlap:
     @property
     def _regular(self) -> bool:
         return self.positions is None and isinstance(self.length, int)
-
-    @cached_property
-    def counts_events(self) -> bool:
-        """Whether the horizon counts dates that are too irregular to be a calendar's."""
-        if self.ticks is None or not self.clock.dated or self.ends is not None or not self._regular:
-            return False
-        if self.length == 1 or self.n == 1:
-            return False
-        gaps = np.diff(self.ticks)
-        is_odd = gaps > max(_LONG_WEEKEND, _ODD_GAP * np.median(gaps))
-        return bool(is_odd.mean() > _MOST_ODD_GAPS)
 
     def take(self, kept: Array) -> Overlap:
         """The steps under a mask; the others become gaps."""

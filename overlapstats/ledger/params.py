@@ -33,6 +33,10 @@ class _Contents(pickle.Pickler):
 
     fast = True  # without a memo, equal contents give equal bytes
 
+    def persistent_id(self, value: Any) -> list[str] | None:
+        """A set as its members' sorted hashes, since its own order changes from one process to the next."""
+        return sorted(map(_digest, value)) if type(value) in (set, frozenset) else None
+
     def reducer_override(self, value: object) -> Any:
         if isinstance(value, ModuleType):
             return str, (value.__name__,)
@@ -45,13 +49,17 @@ class _Contents(pickle.Pickler):
         return tuple, ([value.__code__, value.__defaults__, value.__kwdefaults__, read],)
 
 
-def _fingerprint(value: object) -> str:
+def _digest(value: object) -> str:
     contents = io.BytesIO()
+    _Contents(contents).dump(value)
+    return hashlib.sha256(contents.getbuffer()).hexdigest()[:16]
+
+
+def _fingerprint(value: object) -> str:
     try:
-        _Contents(contents).dump(value)
+        return _digest(value)
     except Exception:  # its identity cannot be established, so every use counts
         return uuid.uuid4().hex[:16]
-    return hashlib.sha256(contents.getbuffer()).hexdigest()[:16]
 
 
 def _simple(value: object, identify: bool) -> object:

@@ -136,10 +136,10 @@ def steps_text(count: float) -> str:
 def too_few_steps(overlap: Overlap, count: float) -> NoAnswer:
     cause = "this overlap" if count > overlap.independent - 0.05 else "this overlap and such unequal rows or weights"
     remedy = "Use a longer sample or a shorter horizon."
-    if overlap.counts_events:
+    if overlap.clock.counts_events:
         remedy = (
             "The horizon counts these rows' own dates, which are irregular. If they are events, pass calendar= "
-            "with every day, or each label's end=."
+            "with every day, or each label's end=. Otherwise use a longer sample or a shorter horizon."
         )
     return NoAnswer(
         f"{overlap.n:,} steps with {cause} hold {steps_text(count)}, and an interval needs at least {MIN_STEPS}. "

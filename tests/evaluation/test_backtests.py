@@ -123,3 +123,12 @@ def test_each_of_several_outcomes_has_its_own_overlap(panel):
     found = ovs.evaluate(panel, y=["y", "noise"], horizon=[5, 1], **options).to_frame()
     alone = [ovs.evaluate(panel, y=y, horizon=h, **options).to_frame().low[0] for y, h in (("y", 5), ("noise", 1))]
     assert found.low.tolist() == pytest.approx(alone)
+
+
+@pytest.mark.parametrize("by_date", [True, False])
+def test_very_many_alike_series_are_not_taken_for_a_few_large_ones(by_date, rng):
+    series, step = np.mgrid[:100_000, :28].reshape(2, -1, order="F" if by_date else "C")
+    table = pd.DataFrame({"id": series, "date": step, "y": rng.standard_t(3, len(step)), "m": 0.0})
+    losses = np.sort(np.bincount(series, table.y**2))
+    assert losses[-5000:].sum() < 0.35 * losses.sum()
+    assert "few-series" not in ovs.evaluate(table, entity="id", horizon=1).scores["mse"].flags

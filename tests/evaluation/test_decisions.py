@@ -229,3 +229,12 @@ def test_the_command_regresses_every_outcome(tmp_path):
     done = run("regress", tmp_path / "t.csv", "--y=a", "--y=b", "--x=x", "--horizon=1", "--format=json")
     expected = ovs.regress(table[["a", "b"]], table["x"], horizon=1).value
     assert [row["value"] for row in json.loads(done.stdout)] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("by", ["quarter", "asset", "size", "start"])
+def test_a_papers_table_is_json_whatever_its_groups_are(panel, by):
+    panel = panel.assign(size=pd.qcut(panel.index, 2), start=panel.date.dt.to_period("Q").dt.start_time)
+    table = ovs.evaluate(panel, horizon=5, entity="asset", models=["good", "noise"]).table(by=by)
+    rows = json.loads(table.to_text("json"))
+    assert [row["model"] for row in rows] == ["good", "noise"]
+    assert list(rows[0])[1:] == [str(group) for group in table.columns]

@@ -1,6 +1,8 @@
 """Every attempt counts once."""
 
+import gc
 import multiprocessing
+import pickle
 import subprocess
 import sys
 import threading
@@ -169,3 +171,31 @@ def test_each_outcome_is_a_trial_and_the_family_reaches_every_question(ledger, p
         found.across("fold")["every_pvalue"][0]
         >= 96 * alone.by("fold").query("baseline.notna()")["pvalue"].iloc[::4].max()
     )
+
+
+SETS = """
+import sys, overlapstats as ovs
+BANKS = {"JPM", "BAC", "C", "GS"}
+def is_tech(name): return name in {"AAPL", "MSFT", "NVDA", "ORCL"}
+def is_oil(name): return name in {"XOM", "CVX", "BP", "SHEL"}
+def is_bank(name): return name in BANKS
+with ovs.Ledger(sys.argv[1]) as ledger:
+    for rule in (is_tech, is_oil, is_bank):
+        ledger.family("f").record("rule", 0.02, params={"filter": rule})
+"""
+
+
+def test_a_rerun_adds_no_trial_whatever_the_order_of_its_sets(tmp_path, monkeypatch):
+    for seed in "123":
+        monkeypatch.setenv("PYTHONHASHSEED", seed)
+        subprocess.run([sys.executable, "-c", SETS, tmp_path / "sets.db"], check=True)
+    with ovs.Ledger(tmp_path / "sets.db") as ledger:
+        assert "of 3 trials" in str(ledger.family("f").audit())
+
+
+def test_a_workers_copy_of_a_family_closes_its_connection(ledger, recwarn):
+    family = pickle.loads(pickle.dumps(ledger.family("f")))
+    family.record("a", 0.1)
+    del family
+    gc.collect()
+    assert not [each for each in recwarn if each.category is ResourceWarning]
