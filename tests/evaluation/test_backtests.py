@@ -131,4 +131,4 @@ def test_very_many_alike_series_are_not_taken_for_a_few_large_ones(by_date, rng)
     table = pd.DataFrame({"id": series, "date": step, "y": rng.standard_t(3, len(step)), "m": 0.0})
     losses = np.sort(np.bincount(series, table.y**2))
     assert losses[-5000:].sum() < 0.35 * losses.sum()
-    assert "few-series" not in ovs.evaluate(table, entity="id", horizon=1).scores["mse"].flags
+    assert "few-series" not in ovs.evaluate(table, entity="id", horizon=1).scores["mse"]["m"].flags
