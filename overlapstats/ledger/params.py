@@ -71,7 +71,7 @@ def _simple(value: object, identify: bool) -> object:
     if isinstance(value, pd.Index | np.ndarray):
         return list(value)
     if isinstance(value, set | frozenset):
-        return sorted(map(str, value))
+        return sorted(str(_simple(each, identify) if _ADDRESS.search(str(each)) else each) for each in value)
     if isinstance(value, Mapping):
         return dict(value)
     # An address would make every rerun look like a new trial, and text without it would merge different ones.

@@ -199,3 +199,25 @@ def test_a_workers_copy_of_a_family_closes_its_connection(ledger, recwarn):
     del family
     gc.collect()
     assert not [each for each in recwarn if each.category is ResourceWarning]
+
+
+def test_a_rerun_with_a_set_of_functions_adds_no_trial(ledger):
+    rules = [{lambda name: name == "AAPL", "plain"} for _ in range(2)]
+    for each in (*rules, {lambda name: name == "XOM", "plain"}):
+        ledger.family("f").record("rule", 0.02, params={"filters": each})
+    assert "of 2 trials" in str(ledger.family("f").audit())
+
+
+AT_EXIT = """
+import atexit, sys
+atexit.register(lambda: family.record("last", 0.02))
+import overlapstats as ovs
+family = ovs.Ledger(sys.argv[1]).family("f")
+family.record("first", 0.02)
+"""
+
+
+def test_a_trial_can_be_recorded_as_the_program_exits(tmp_path):
+    subprocess.run([sys.executable, "-c", AT_EXIT, tmp_path / "exit.db"], check=True)
+    with ovs.Ledger(tmp_path / "exit.db") as ledger:
+        assert "of 2 trials" in str(ledger.family("f").audit())
